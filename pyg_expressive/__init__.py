@@ -1,0 +1,3 @@
+"""Graph networks of known expressive power, and the tests that bound them, for PyG."""
+
+__version__ = "0.1.0"
