@@ -1,0 +1,178 @@
+"""Reads every accepted form of graph into checked arrays, which the kernels trust."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data, Dataset
+
+from pyg_expressive._graph import (
+    as_arcs,
+    as_index,
+    check_homogeneous,
+    check_in_range,
+    check_integer,
+    check_pairs,
+    graph_sizes,
+)
+from pyg_expressive._memory import require_memory
+from pyg_expressive.wl._hashing import Hashes, Indices
+from pyg_expressive.wl._jit import kernel
+from pyg_expressive.wl._labels import LabelChoice, hash_labels
+
+
+_NO_ARCS = torch.zeros(2, 0, dtype=torch.long, device="cpu")
+
+
+class Graphs(NamedTuple):
+    """One or more graphs, with their nodes numbered consecutively."""
+
+    ptr: Indices  # Graph g has the nodes ptr[g] … ptr[g + 1] - 1.
+    arcs: Indices  # [2, E], sources above targets.
+    node_labels: Hashes
+    arc_labels: Hashes
+
+
+def read_graphs(graphs: Any, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
+    """Reads a graph, a batch, or an iterable of them."""
+    check_homogeneous("graphs", graphs)
+    if isinstance(graphs, (Data, nx.Graph)):
+        return read_graph("graphs", graphs, nodes, edges)
+    if isinstance(graphs, (str, Tensor)) or not isinstance(graphs, (Iterable, Dataset)):
+        raise TypeError(
+            f"'graphs' must be a dataset, a 'Batch', or a sequence of 'Data' or networkx graphs, "
+            f"got {type(graphs).__name__}"
+        )
+    return join([read_graph(f"graphs[{i}]", graph, nodes, edges) for i, graph in enumerate(graphs)])
+
+
+def read_graph(name: str, graph: Any, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
+    """Reads a ``Data``, a ``Batch`` or a networkx graph; errors begin with ``name``."""
+    if not isinstance(graph, (Data, nx.Graph)):
+        check_homogeneous(name, graph)
+        raise TypeError(
+            f"'{name}' must be a 'Data' or a networkx graph, got {type(graph).__name__}"
+        )
+    try:
+        if isinstance(graph, Data):
+            return _read_data(graph, nodes, edges)
+        return _read_networkx(graph, nodes, edges)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"In '{name}': {error}") from None
+
+
+@kernel
+def _in_range(arcs: Indices, num_nodes: int) -> bool:
+    outside = 0
+    for arc in range(arcs.shape[1]):
+        outside += not (0 <= arcs[0, arc] < num_nodes and 0 <= arcs[1, arc] < num_nodes)
+    return outside == 0
+
+
+def _require_linear_memory(num_nodes: int, num_arcs: int) -> None:
+    require_memory(200 * num_nodes + 48 * num_arcs, "Refinement", num_nodes=num_nodes, order=1)
+
+
+def _read_data(data: Data, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
+    attributes = data.to_dict()
+    adjacency = attributes.get("edge_index")
+    if adjacency is None:
+        adjacency = attributes.get("adj_t")
+    if adjacency is None:
+        if "adj" in attributes:
+            raise ValueError("the arcs must be in 'edge_index' or 'adj_t', but there is only 'adj'")
+        adjacency = _NO_ARCS
+    edge_index, values = as_arcs(adjacency)
+    if values is None:
+        num_nodes = data.num_nodes if attributes else 0
+    else:
+        attributes.setdefault("edge_weight" if values.dim() == 1 else "edge_attr", values)
+        is_counted = "x" in attributes or "num_nodes" in attributes
+        num_nodes = data.num_nodes if is_counted else adjacency.size(0)
+    num_nodes = check_integer("num_nodes", num_nodes, 0)
+    arcs = np.ascontiguousarray(edge_index.numpy(force=True))
+    _require_linear_memory(num_nodes, arcs.shape[1])
+    if not _in_range(arcs, num_nodes):  # Several times quicker than torch on a small graph.
+        check_in_range("edge_index", edge_index, num_nodes)
+
+    if "batch" in attributes:
+        batch = as_index("batch", attributes["batch"])
+        num_graphs = data.num_graphs if isinstance(data, Batch) else None
+        sizes = graph_sizes(batch, num_graphs, num_nodes)
+        check_pairs("edge_index", edge_index, num_nodes, batch)
+        ptr = _pointers(sizes.numpy(force=True))
+    else:
+        ptr = np.array((0, num_nodes), np.int64)
+    return Graphs(
+        ptr,
+        arcs,
+        hash_labels(nodes, attributes, num_nodes),
+        hash_labels(edges, attributes, arcs.shape[1]),
+    )
+
+
+def _read_networkx(graph: nx.Graph, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
+    number = {node: i for i, node in enumerate(graph)}
+    arcs = [(number[u], number[v], values) for u, v, values in graph.edges(data=True)]
+    if not graph.is_directed():
+        arcs += [(v, u, values) for u, v, values in arcs if u != v]
+    return Graphs(
+        np.array((0, len(number)), np.int64),
+        np.array([[arc[0] for arc in arcs], [arc[1] for arc in arcs]], np.int64),
+        _hash_records(nodes, [values for _, values in graph.nodes(data=True)]),
+        _hash_records(edges, [arc[2] for arc in arcs]),
+    )
+
+
+def _hash_records(choice: LabelChoice, records: list[dict[str, Any]]) -> Hashes:
+    present = {name for record in records for name in record}
+    attributes: dict[str, Any] = dict.fromkeys(present)
+    for name in present.intersection(choice.names):
+        if not all(name in record for record in records):
+            raise ValueError(f"some {choice.unit}s have the attribute {name!r} and some do not")
+        attributes[name] = [record[name] for record in records]
+    return hash_labels(choice, attributes, len(records))
+
+
+def _pointers(sizes: Indices) -> Indices:
+    return np.concatenate((np.zeros(1, np.int64), sizes)).cumsum()
+
+
+def join(parts: Sequence[Graphs]) -> Graphs:
+    """The disjoint union."""
+    if not parts:
+        no_labels = np.zeros(0, np.uint64)
+        return Graphs(np.zeros(1, np.int64), np.zeros((2, 0), np.int64), no_labels, no_labels)
+    ptr = _pointers(np.concatenate([part.ptr[1:] - part.ptr[:-1] for part in parts]))
+    arc_counts = [part.arc_labels.size for part in parts]
+    _require_linear_memory(int(ptr[-1]), sum(arc_counts))
+    offsets = _pointers(np.array([part.node_labels.size for part in parts], np.int64))
+    arcs = np.concatenate([part.arcs for part in parts], axis=1)
+    arcs += np.repeat(offsets[:-1], arc_counts)
+    return Graphs(
+        ptr,
+        np.ascontiguousarray(arcs),
+        np.concatenate([part.node_labels for part in parts]),
+        np.concatenate([part.arc_labels for part in parts]),
+    )
+
+
+def split(graphs: Graphs) -> Iterator[tuple[Graphs, Indices]]:
+    """Yields each graph alone, with the positions that its arcs have among all arcs."""
+    ptr = graphs.ptr
+    owners = np.searchsorted(ptr, graphs.arcs[0], side="right") - 1
+    order = np.argsort(owners, kind="stable")
+    arc_ptr = _pointers(np.bincount(owners, minlength=ptr.size - 1))
+    for g in range(ptr.size - 1):
+        positions = order[arc_ptr[g] : arc_ptr[g + 1]]
+        graph = Graphs(
+            ptr[g : g + 2] - ptr[g],
+            graphs.arcs.take(positions, axis=1) - ptr[g],
+            graphs.node_labels[ptr[g] : ptr[g + 1]],
+            graphs.arc_labels[positions],
+        )
+        yield graph, positions

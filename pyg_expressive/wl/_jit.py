@@ -1,0 +1,54 @@
+"""Compiles kernels, and runs them on threads in pieces short enough for Ctrl-C.
+
+numba renews a cached kernel only when the kernel's own file changes. After editing one that other
+files call, delete this folder's ``__pycache__``.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+import torch
+
+# Both in steps of a nanosecond or so.
+MIN_PARALLEL_STEPS = 1_000_000
+MAX_PIECE_STEPS = 50_000_000
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiles ``function`` at its first call. It runs without the GIL and checks no bounds."""
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder is writable.
+        return numba.njit(**options)(function)
+
+
+def pieces(count: int, steps_each: int, at_least: int = 1) -> list[tuple[int, int]]:
+    """Cuts ``range(count)`` into short pieces; Python sees Ctrl-C only between kernel calls."""
+    length = max(1, min(-(-count // at_least), MAX_PIECE_STEPS // max(steps_each, 1)))
+    return [(start, min(start + length, count)) for start in range(0, count, length)]
+
+
+def parallel_for(task: Callable[..., Any], count: int, steps_each: int, *args: Any) -> None:
+    """Calls ``task(*args, start, stop)`` over ``range(count)``, on as many threads as torch uses.
+
+    The threads live for one call, so a forked process inherits none. numba's own threading
+    layers either abort after a fork or refuse concurrent callers.
+    """
+    if count * steps_each < MIN_PARALLEL_STEPS:
+        task(*args, 0, count)
+        return
+    num_threads = torch.get_num_threads()
+    ranges = pieces(count, steps_each, at_least=num_threads)
+    if num_threads == 1 or len(ranges) == 1:
+        for piece in ranges:
+            task(*args, *piece)
+        return
+    pool = ThreadPoolExecutor(num_threads)
+    try:
+        for future in [pool.submit(task, *args, *piece) for piece in ranges]:
+            future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

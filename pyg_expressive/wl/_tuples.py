@@ -1,0 +1,137 @@
+"""The tests of order k ≥ 2 on one graph. Colours are flat vectors of n^k, in row-major order.
+
+The kernels work a row at a time: the n tuples that differ only in their last node.
+"""
+
+import numpy as np
+
+from pyg_expressive._memory import require_memory
+from pyg_expressive.wl._folklore import folklore_round
+from pyg_expressive.wl._hashing import Hashes, Indices, combine, splits
+from pyg_expressive.wl._input import Graphs
+from pyg_expressive.wl._jit import kernel, parallel_for
+from pyg_expressive.wl._names import WLTest
+
+
+def require_tuple_memory(graphs: Graphs, test: WLTest, keeps_tuples: bool = False) -> None:
+    """Refuses at once if the largest graph cannot be refined."""
+    sizes = np.diff(graphs.ptr).tolist()
+    n = max(sizes, default=0)
+    # The old and the new colours, with first a round's scratch and then the table of `splits`.
+    words = 2 + max(3, test.k + 1 if test.folklore else -(-test.k // max(n, 1)))
+    num_words = words * n**test.k
+    if keeps_tuples:
+        num_words += 2 * sum(size**test.k for size in sizes)
+    require_memory(8 * num_words, test.name, num_nodes=n, order=test.k)
+
+
+@kernel
+def _pair_types(arcs: Indices, arc_labels: Hashes, node_labels: Hashes, out: Hashes) -> None:
+    """Sums, into zeros, the labels of each pair's arcs, and on the diagonal the node's."""
+    for arc in range(arc_labels.size):
+        out[arcs[0, arc], arcs[1, arc]] += combine(arc_labels[arc], np.uint64(3))
+    for node in range(node_labels.size):
+        out[node, node] += combine(node_labels[node], np.uint64(4))
+
+
+@kernel
+def _tuple_types(pairs: Hashes, k: int, out: Hashes, start: int, stop: int) -> None:
+    n = len(pairs)
+    nodes = np.empty(k, np.int64)
+    for row in range(start, stop):
+        rest = row
+        for p in range(k - 2, -1, -1):
+            nodes[p] = rest % n
+            rest //= n
+        prefix = np.uint64(k)
+        for p in range(k - 1):
+            for q in range(k - 1):
+                prefix = combine(prefix, pairs[nodes[p], nodes[q]])
+        types = out[row * n : (row + 1) * n]
+        for last in range(n):
+            types[last] = combine(prefix, pairs[last, last])
+        for p in range(k - 1):
+            node = nodes[p]
+            for last in range(n):
+                types[last] = combine(combine(types[last], pairs[node, last]), pairs[last, node])
+
+
+def isomorphism_types(graph: Graphs, k: int) -> Hashes:
+    n = graph.node_labels.size
+    pairs, types = np.zeros((n, n), np.uint64), np.empty(n**k, np.uint64)
+    _pair_types(graph.arcs, graph.arc_labels, graph.node_labels, pairs)
+    parallel_for(_tuple_types, n ** (k - 1), (2 * n + k) * k, pairs, k, types)
+    return types
+
+
+@kernel
+def _sum_lines(colors: Hashes, n: int, sums: Hashes, start: int, stop: int) -> None:
+    """Sums the colours along each position w; ``sums[w]`` is indexed by the other positions."""
+    k = len(sums)
+    for row in range(start, stop):
+        stride = 1  # In rows.
+        for w in range(k - 2, -1, -1):
+            first = row // stride * stride * n + row % stride
+            total = sums[w, row * n : (row + 1) * n]
+            for j in range(n):
+                line = colors[(first + j * stride) * n :]
+                for last in range(n):
+                    total[last] += line[last]
+            stride *= n
+        for own in range(row * n, (row + 1) * n):
+            line = colors[own * n :]
+            line_sum = np.uint64(0)
+            for j in range(n):
+                line_sum += line[j]
+            sums[k - 1, own] = line_sum
+
+
+@kernel
+def _combine_lines(
+    colors: Hashes, n: int, sums: Hashes, out: Hashes, start: int, stop: int
+) -> None:
+    k = len(sums)
+    for row in range(start, stop):
+        old, new = colors[row * n : (row + 1) * n], out[row * n : (row + 1) * n]
+        for last in range(n):
+            new[last] = combine(old[last], sums[k - 1, row])
+        stride = 1
+        for w in range(k - 2, -1, -1):
+            totals = sums[w, (row // (stride * n) * stride + row % stride) * n :]
+            for last in range(n):
+                new[last] = combine(new[last], totals[last])
+            stride *= n
+
+
+def next_colors(colors: Hashes, n: int, test: WLTest) -> Hashes:
+    """Runs one round."""
+    if n == 0:
+        return colors
+    if test.folklore:
+        return folklore_round(colors, n, test.k)
+    k, num_rows = test.k, colors.size // n
+    sums, out = np.zeros((k, num_rows), np.uint64), np.empty_like(colors)
+    parallel_for(_sum_lines, num_rows // n, k * n * n // 2, colors, n, sums)
+    parallel_for(_combine_lines, num_rows, k * n, colors, n, sums, out)
+    return out
+
+
+def stable_colors(graph: Graphs, test: WLTest) -> tuple[Hashes, int]:
+    """Returns colours whose multiset decides the graph's class, and the rounds that were run.
+
+    They are those of the round that split nothing, not of the one before: only they record how
+    the stable classes relate, which two graphs with equal stable classes may still differ in.
+    """
+    n, rounds = graph.node_labels.size, 0
+    colors = isomorphism_types(graph, test.k)
+    diagonal_step = sum(n**p for p in range(test.k))
+    while True:
+        diagonal = colors[::diagonal_step].copy()
+        if len(set(diagonal.tolist())) == n:
+            # With all nodes told apart, all tuples will be, and their types spell out the graph.
+            return isomorphism_types(graph._replace(node_labels=diagonal), test.k), rounds
+        refined = next_colors(colors, n, test)
+        rounds += 1
+        if not splits(colors, refined):
+            return refined, rounds
+        colors = refined
