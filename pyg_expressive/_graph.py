@@ -129,3 +129,13 @@ def as_rows(name: str, values: Any, num_rows: int | None, unit: str) -> Tensor:
     if num_rows is not None and values.size(0) != num_rows:
         raise ValueError(f"'{name}' has {values.size(0)} rows, but there are {num_rows} {unit}s")
     return values.unsqueeze(1) if values.dim() == 1 else values
+
+
+def check_simple_undirected(name: str, arcs: Tensor, num_nodes: int) -> None:
+    """Checks that no arc is repeated and that each has its reverse. Self-loops pass."""
+    check_in_range(name, arcs, num_nodes)
+    forward = (arcs[0] * num_nodes + arcs[1]).sort().values
+    if (forward[1:] == forward[:-1]).any():
+        raise ValueError(f"'{name}' has parallel arcs; merge them with PyG's 'coalesce'")
+    if not torch.equal(forward, (arcs[1] * num_nodes + arcs[0]).sort().values):
+        raise ValueError(f"'{name}' is directed; add the reverse arcs with PyG's 'to_undirected'")

@@ -1,0 +1,16 @@
+"""Reads the lines of a text file that hold data."""
+
+import os
+from pathlib import Path
+
+
+def data_lines(
+    path: str | os.PathLike, comments: tuple[str, ...] = ("#",)
+) -> list[tuple[int, str]]:
+    """Returns each stripped line with its number, leaving out blank lines and comments."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path}: not UTF-8 text ({error.reason}); save it as UTF-8") from None
+    lines = enumerate((line.strip() for line in text.split("\n")), start=1)
+    return [(number, line) for number, line in lines if line and not line.startswith(comments)]
