@@ -139,3 +139,16 @@ def check_simple_undirected(name: str, arcs: Tensor, num_nodes: int) -> None:
         raise ValueError(f"'{name}' has parallel arcs; merge them with PyG's 'coalesce'")
     if not torch.equal(forward, (arcs[1] * num_nodes + arcs[0]).sort().values):
         raise ValueError(f"'{name}' is directed; add the reverse arcs with PyG's 'to_undirected'")
+
+
+def check_attribute_name(name: str, value: Any) -> None:
+    """Checks the name of an attribute that is to be stored in ``Data`` and survive collation."""
+    if not isinstance(value, str):
+        raise TypeError(f"'{name}' must be a string, got {value!r}")
+    if not value or value.startswith("_"):
+        raise ValueError(f"'{name}' must not be empty or begin with an underscore, got {value!r}")
+    if "index" in value or "batch" in value or value in ("face", "ptr", "num_nodes"):
+        raise ValueError(
+            f"'{name}' is {value!r}, but PyG's collation changes the attributes 'face', 'ptr' and "
+            f"'num_nodes', and any whose name holds 'index' or 'batch'"
+        )

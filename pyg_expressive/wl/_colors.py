@@ -1,6 +1,5 @@
 """Colours that depend on one graph alone, and so are the same in any process."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from pyg_expressive.wl._hashing import Hashes, combine_each, hash_multisets
 from pyg_expressive.wl._input import Graphs
 from pyg_expressive.wl._names import WLTest
-from pyg_expressive.wl._nodes import advance, node_colors
+from pyg_expressive.wl._nodes import advance, node_colors_by_round
 from pyg_expressive.wl._partition import stable_names
-from pyg_expressive.wl._tuples import isomorphism_types, next_colors, stable_colors
+from pyg_expressive.wl._tuples import colors_by_round, stable_colors
 
 
 class GraphColors(NamedTuple):
@@ -33,24 +32,15 @@ def _summarize(tuples: Hashes, n: int, test: WLTest, rounds: int) -> GraphColors
     return GraphColors(tuples, nodes, hash_blocks(tuples, 1), rounds)
 
 
-def _tuples_by_round(graph: Graphs, test: WLTest, rounds: int) -> Iterator[Hashes]:
-    colors = node_colors(graph, 0)[0] if test.k == 1 else isomorphism_types(graph, test.k)
-    for _ in range(rounds):
-        yield colors
-        if test.k == 1:
-            advance(graph, colors)
-        else:
-            colors = next_colors(colors, graph.node_labels.size, test)
-    yield colors
-
-
 def color_graph(
     graph: Graphs, test: WLTest, rounds: int | None, history: Hashes | None = None
 ) -> GraphColors:
     """Colours one graph; ``history`` ``[n, rounds + 1]`` receives each round's node colours."""
     n = graph.node_labels.size
     if rounds is not None:
-        for round_, tuples in enumerate(_tuples_by_round(graph, test, rounds)):
+        by_round = node_colors_by_round(graph) if test.k == 1 else colors_by_round(graph, test)
+        for round_ in range(rounds + 1):
+            tuples = next(by_round)
             if history is not None:
                 history[:, round_] = tuples if test.k == 1 else hash_blocks(tuples, n)
         return _summarize(tuples, n, test, rounds)

@@ -17,6 +17,7 @@ Hashes = NDArray[np.uint64]
 Indices = NDArray[np.int64]
 
 _LOOKUP_STEPS = 20
+_FIRST_LOOK = 20_000
 
 
 @kernel
@@ -105,5 +106,10 @@ def _finds_split(table: Indices, old: Hashes, new: Hashes, start: int, stop: int
 
 def splits(old: Hashes, new: Hashes) -> bool:
     """Whether two items of one old colour have different new ones."""
-    table = np.zeros(table_size(old.size), np.int64)
-    return any(_finds_split(table, old, new, *piece) for piece in pieces(old.size, _LOOKUP_STEPS))
+    # A split mostly shows at once, so a small table is tried on the first items.
+    counts = [old.size] if old.size <= _FIRST_LOOK else [_FIRST_LOOK, old.size]
+    for count in counts:
+        table = np.zeros(table_size(count), np.int64)
+        if any(_finds_split(table, old, new, *piece) for piece in pieces(count, _LOOKUP_STEPS)):
+            return True
+    return False

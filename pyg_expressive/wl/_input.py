@@ -23,7 +23,6 @@ from pyg_expressive.wl._hashing import Hashes, Indices
 from pyg_expressive.wl._jit import kernel
 from pyg_expressive.wl._labels import LabelChoice, hash_labels
 
-
 _NO_ARCS = torch.zeros(2, 0, dtype=torch.long, device="cpu")
 
 
@@ -161,9 +160,12 @@ def join(parts: Sequence[Graphs]) -> Graphs:
     )
 
 
-def split(graphs: Graphs) -> Iterator[tuple[Graphs, Indices]]:
+def split(graphs: Graphs) -> Iterator[tuple[Graphs, Indices | slice]]:
     """Yields each graph alone, with the positions that its arcs have among all arcs."""
     ptr = graphs.ptr
+    if ptr.size == 2:
+        yield graphs, slice(None)
+        return
     owners = np.searchsorted(ptr, graphs.arcs[0], side="right") - 1
     order = np.argsort(owners, kind="stable")
     arc_ptr = _pointers(np.bincount(owners, minlength=ptr.size - 1))

@@ -1,5 +1,7 @@
 """1-WL for a fixed number of rounds."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 
@@ -77,3 +79,11 @@ def node_colors(graphs: Graphs, rounds: int) -> tuple[Hashes, Hashes]:
             advance(graphs, colors)
         hash_multisets(colors, graphs.ptr, graph_hashes)
     return colors, graph_hashes
+
+
+def node_colors_by_round(graphs: Graphs) -> Iterator[Hashes]:
+    """Yields the colours of rounds 0, 1, … without end. Each overwrites the one before."""
+    colors, _ = node_colors(graphs, 0)
+    while True:
+        yield colors
+        advance(graphs, colors)

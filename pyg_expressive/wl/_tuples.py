@@ -3,10 +3,13 @@
 The kernels work a row at a time: the n tuples that differ only in their last node.
 """
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from pyg_expressive._memory import require_memory
-from pyg_expressive.wl._folklore import folklore_round
+from pyg_expressive.wl._folklore import empty_factors, factor_shape, folklore_round
 from pyg_expressive.wl._hashing import Hashes, Indices, combine, splits
 from pyg_expressive.wl._input import Graphs
 from pyg_expressive.wl._jit import kernel, parallel_for
@@ -17,9 +20,9 @@ def require_tuple_memory(graphs: Graphs, test: WLTest, keeps_tuples: bool = Fals
     """Refuses at once if the largest graph cannot be refined."""
     sizes = np.diff(graphs.ptr).tolist()
     n = max(sizes, default=0)
-    # The old and the new colours, with first a round's scratch and then the table of `splits`.
-    words = 2 + max(3, test.k + 1 if test.folklore else -(-test.k // max(n, 1)))
-    num_words = words * n**test.k
+    scratch = math.prod(factor_shape(n, test.k)) if test.folklore else test.k * n ** (test.k - 1)
+    # The old and the new colours, and at worst three words a tuple for the table of `splits`.
+    num_words = scratch + 5 * n**test.k
     if keeps_tuples:
         num_words += 2 * sum(size**test.k for size in sizes)
     require_memory(8 * num_words, test.name, num_nodes=n, order=test.k)
@@ -103,17 +106,27 @@ def _combine_lines(
             stride *= n
 
 
-def next_colors(colors: Hashes, n: int, test: WLTest) -> Hashes:
-    """Runs one round."""
-    if n == 0:
-        return colors
-    if test.folklore:
-        return folklore_round(colors, n, test.k)
-    k, num_rows = test.k, colors.size // n
-    sums, out = np.zeros((k, num_rows), np.uint64), np.empty_like(colors)
+def _plain_round(colors: Hashes, n: int, sums: Hashes, out: Hashes) -> None:
+    k, num_rows = sums.shape
+    sums.fill(0)
     parallel_for(_sum_lines, num_rows // n, k * n * n // 2, colors, n, sums)
     parallel_for(_combine_lines, num_rows, k * n, colors, n, sums, out)
-    return out
+
+
+def colors_by_round(graph: Graphs, test: WLTest) -> Iterator[Hashes]:
+    """Yields the colours of rounds 0, 1, … without end. Each is overwritten two rounds later."""
+    n, k = graph.node_labels.size, test.k
+    colors = isomorphism_types(graph, k)
+    yield colors
+    # Fresh pages can cost as much as a round, so the buffers are kept.
+    spare = np.empty_like(colors)
+    scratch = empty_factors(n, k) if test.folklore else np.empty((k, n ** (k - 1)), np.uint64)
+    run_round = folklore_round if test.folklore else _plain_round
+    while True:
+        if n > 0:
+            run_round(colors, n, scratch, spare)
+        colors, spare = spare, colors
+        yield colors
 
 
 def stable_colors(graph: Graphs, test: WLTest) -> tuple[Hashes, int]:
@@ -123,15 +136,14 @@ def stable_colors(graph: Graphs, test: WLTest) -> tuple[Hashes, int]:
     the stable classes relate, which two graphs with equal stable classes may still differ in.
     """
     n, rounds = graph.node_labels.size, 0
-    colors = isomorphism_types(graph, test.k)
     diagonal_step = sum(n**p for p in range(test.k))
-    while True:
-        diagonal = colors[::diagonal_step].copy()
-        if len(set(diagonal.tolist())) == n:
-            # With all nodes told apart, all tuples will be, and their types spell out the graph.
-            return isomorphism_types(graph._replace(node_labels=diagonal), test.k), rounds
-        refined = next_colors(colors, n, test)
+    history = colors_by_round(graph, test)
+    colors = next(history)
+    while len(set(colors[::diagonal_step].tolist())) < n:
+        old, colors = colors, next(history)
         rounds += 1
-        if not splits(colors, refined):
-            return refined, rounds
-        colors = refined
+        if not splits(old, colors):
+            return colors, rounds
+    # With all nodes told apart, all tuples will be, and their types then spell out the graph.
+    named = graph._replace(node_labels=colors[::diagonal_step].copy())
+    return isomorphism_types(named, test.k), rounds
