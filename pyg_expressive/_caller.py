@@ -1,0 +1,184 @@
+"""Calls any PyG model on a list of graphs, and relabels graphs."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+from torch_geometric.nn import Sequential
+
+from pyg_expressive._graph import as_arcs, check_homogeneous, check_pairs
+
+UNITS = {"graph": "graph", "node": "node", "edge": "arc"}
+
+
+def as_graph_list(graphs: Any) -> list[Data]:
+    """Returns a graph, a batch, a dataset or a sequence as a list of checked graphs."""
+    check_homogeneous("graphs", graphs)
+    if isinstance(graphs, Batch):
+        graphs = graphs.to_data_list()
+    elif isinstance(graphs, (Data, nx.Graph)):
+        graphs = [graphs]
+    elif isinstance(graphs, (str, Tensor)) or not isinstance(graphs, Iterable):
+        raise TypeError(f"'graphs' must be a dataset or a list of graphs, got {graphs!r:.40}")
+    checked = [_checked(graph, position) for position, graph in enumerate(graphs)]
+    _align_attributes(checked)
+    return checked
+
+
+def _align_attributes(graphs: list[Data]) -> None:
+    """Gives all graphs the same attributes. A graph with no node or arc may lack their features."""
+    examples = {key: value for graph in graphs for key, value in graph.items()}
+    for position, graph in enumerate(graphs):
+        empty = {"x": graph.num_nodes == 0}
+        empty["edge_attr"] = empty["edge_weight"] = graph.edge_index.size(1) == 0
+        for key in examples.keys() - graph.keys():
+            if not empty.get(key):
+                raise ValueError(f"'graphs[{position}]' has no {key!r}, but other graphs do")
+            graph[key] = examples[key][:0]
+
+
+def _checked(graph: Any, position: int) -> Data:
+    check_homogeneous("graphs", graph)
+    if isinstance(graph, nx.Graph):
+        graph = _from_networkx(graph)
+    if not isinstance(graph, Data) or isinstance(graph, Batch):
+        raise TypeError(
+            f"'graphs[{position}]' must be one 'Data' or networkx graph, got {type(graph).__name__}"
+        )
+    graph = copy.copy(graph)
+    graph.num_nodes = graph.num_nodes or 0
+    no_arcs = torch.empty(2, 0, dtype=torch.long)
+    graph.edge_index, values = as_arcs(graph.get("edge_index", graph.get("adj_t", no_arcs)))
+    graph.adj_t = None
+    if values is not None:
+        graph["edge_weight" if values.dim() == 1 else "edge_attr"] = values
+    check_pairs(f"graphs[{position}].edge_index", graph.edge_index, graph.num_nodes)
+    return graph
+
+
+def _from_networkx(graph: nx.Graph) -> Data:
+    """Keeps the attributes that the tests read by default; PyG's converter would keep all."""
+    number = {node: i for i, node in enumerate(graph)}
+    arcs = list(graph.to_directed(as_view=True).edges(data=True))
+    pairs = torch.tensor([(number[u], number[v]) for u, v, _ in arcs], dtype=torch.long)
+    data = Data(edge_index=pairs.view(-1, 2).t(), num_nodes=len(number))
+    on_nodes, on_arcs = list(graph.nodes.values()), [arc[2] for arc in arcs]
+    for name, records in [("x", on_nodes), ("edge_attr", on_arcs), ("edge_weight", on_arcs)]:
+        if any(name in record for record in records):
+            try:
+                data[name] = torch.from_numpy(np.array([record[name] for record in records]))
+            except (KeyError, TypeError, ValueError):
+                raise ValueError(
+                    f"A network needs the networkx attribute {name!r} to be numbers of one shape, "
+                    f"and present everywhere"
+                ) from None
+    return data
+
+
+def relabel(graph: Data, generator: torch.Generator) -> tuple[Data, dict[str, Tensor]]:
+    """Shuffles the nodes and the arcs.
+
+    Also returns, for each level, the rows of an output on the copy in the original's order.
+    """
+    nodes = torch.randperm(graph.num_nodes, generator=generator)
+    arcs = torch.randperm(graph.edge_index.size(1), generator=generator)
+    new_name = nodes.argsort()
+    shuffled = copy.copy(graph)
+    for key, value in graph.items():
+        if not isinstance(value, Tensor):
+            continue
+        if key == "edge_index":
+            shuffled[key] = new_name.to(value.device)[value[:, arcs]]
+        elif key == "edge_label_index":
+            shuffled[key] = new_name.to(value.device)[value]
+        elif key == "graph_attr":
+            continue
+        elif key in ("edge_attr", "edge_weight") or (key != "x" and graph.is_edge_attr(key)):
+            shuffled[key] = value[arcs]
+        elif key == "x" or graph.is_node_attr(key):
+            shuffled[key] = value[nodes]
+    # Rows for the pairs of `edge_label_index` stay where they are.
+    pairs = (
+        torch.arange(count_rows(graph, "edge")) if "edge_label_index" in graph else arcs.argsort()
+    )
+    return shuffled, {"graph": torch.zeros(1, dtype=torch.long), "node": new_name, "edge": pairs}
+
+
+def count_rows(graph: Data, level: str) -> int:
+    if level == "edge":
+        return graph.get("edge_label_index", graph.edge_index).size(1)
+    return graph.num_nodes if level == "node" else 1
+
+
+class Caller:
+    """Calls ``model(x, edge_index)`` with the further arguments that it names, or ``model(data)``.
+
+    Args:
+        model: A module or a function.
+        dtype: What real features are cast to, if anything.
+    """
+
+    def __init__(self, model: Callable, dtype: torch.dtype | None):
+        self.model, self.dtype = model, dtype
+        self.names, self.required = _parameters(model)
+        self.takes_data = len(self.required) == 1 and "edge_index" not in self.names
+        #: Whether it can tell the graphs of a batch apart. If not, it may merge them.
+        self.takes_batch = self.takes_data or "batch" in self.names
+        weights = model.parameters() if isinstance(model, torch.nn.Module) else ()
+        self.device = next((weight.device for weight in weights), None)
+
+    def __call__(self, graphs: Sequence[Data]) -> Tensor:
+        batch = Batch.from_data_list(list(graphs)).apply(self._convert)
+        if batch.x is None and getattr(self.model, "in_channels", None) != 0:
+            batch.x = batch.edge_index.new_ones(batch.num_nodes, 1, dtype=self.dtype or torch.float)
+        if self.takes_data:
+            out = self.model(batch)
+        else:
+            known = {**batch.to_dict(), "batch_size": len(graphs)}
+            extras = {
+                name: known.get(name)
+                for name in self.names[2:]
+                if name in known or name in self.required
+            }
+            out = self.model(batch.x, batch.edge_index, **extras)
+        if not isinstance(out, Tensor):
+            raise TypeError(f"The model must return a tensor, got {type(out).__name__}")
+        return out
+
+    def rows(self, graphs: Sequence[Data], level: str) -> Tensor:
+        """The output as a matrix, with a row for each graph, node or arc."""
+        out = self(graphs)
+        expected = sum(count_rows(graph, level) for graph in graphs)
+        if level == "graph" and len(graphs) == 1 and out.dim() == 0:
+            out = out.unsqueeze(0)
+        if out.dim() == 0 or out.size(0) != expected:
+            per_node = level == "graph" and out.shape[:1] == (sum(g.num_nodes for g in graphs),)
+            advice = ". That is a row for each node: add a pooling, or work at node level"
+            raise ValueError(
+                f"The model must return a row for each {UNITS[level]}, {expected} here, "
+                f"but its output has shape {list(out.shape)}{advice if per_node else ''}"
+            )
+        return out.unsqueeze(1) if out.dim() == 1 else out.flatten(1)
+
+    def _convert(self, value: Tensor) -> Tensor:
+        return value.to(self.device, self.dtype if value.is_floating_point() else None)
+
+
+def _parameters(model: Callable) -> tuple[list[str], list[str]]:
+    """The names of all parameters, and of those without a default."""
+    if isinstance(model, Sequential):
+        names = list(model.signature.param_dict)
+        return names, names
+    signature = inspect.signature(model.forward if isinstance(model, torch.nn.Module) else model)
+    named = [
+        parameter
+        for parameter in signature.parameters.values()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    ]
+    return [p.name for p in named], [p.name for p in named if p.default is p.empty]

@@ -1,0 +1,228 @@
+"""Checks of symmetry and batch independence, for your own layers and models.
+
+Each check takes a module or a function and some graphs, and raises :class:`AssertionError` with the
+cause. The model is called as ``model(x, edge_index)``, plus each further argument that it names
+and the batch has (``batch``, ``batch_size``, ``edge_attr``, ``pos``, …). A model with a single
+argument is given the whole :class:`~torch_geometric.data.Batch`. Graphs without ``x`` get a column
+of ones.
+
+A module is checked on a float64 copy in eval mode, with its all-zero parameters drawn at random:
+zero biases hide leaks through padding, and zero gates hide whole branches. The module itself and
+the global random state are left as they were. An output that is not finite, or the same for every
+input, fails, since it would pass any comparison.
+"""
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from pyg_expressive._caller import UNITS, Caller, as_graph_list, count_rows, relabel
+from pyg_expressive._graph import check_choice, check_integer
+
+__all__ = ["assert_batch_independent", "assert_equivariant", "assert_invariant"]
+
+
+def assert_invariant(
+    model: Callable, graphs: Any, *, trials: int = 5, tolerance: float | None = None, seed: int = 0
+) -> None:
+    """Checks that a graph's output does not depend on the order of its nodes and arcs.
+
+    Args:
+        model: Returns a row for each graph.
+        graphs: A graph, a batch, a dataset or a list of graphs.
+        trials: The number of random relabellings of each graph.
+        tolerance: The largest difference allowed, as a share of the largest output. By default the
+            square root of the output's machine epsilon: 1.5e-8 in float64.
+        seed: Fixes the relabellings and the redrawn parameters.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> graph = KarateClub()[0]
+        >>> assert_invariant(lambda x, edge_index: x[edge_index[0]].sum(0, keepdim=True), graph)
+        >>> assert_invariant(lambda x, edge_index: x[:1], graph)  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        AssertionError: The model is not invariant: relabelling graph 0 changes its output ...
+    """
+    _assert_symmetric(model, graphs, "graph", trials, tolerance, seed)
+
+
+def assert_equivariant(
+    model: Callable,
+    graphs: Any,
+    *,
+    level: str = "node",
+    trials: int = 5,
+    tolerance: float | None = None,
+    seed: int = 0,
+) -> None:
+    """Checks that relabelling the nodes and reordering the arcs only reorders the output.
+
+    Args:
+        model: Returns a row for each node or arc. Wrap a dense layer in
+            :class:`~pyg_expressive.nn.Lifted`.
+        graphs: A graph, a batch, a dataset or a list of graphs.
+        level: ``"node"``, or ``"edge"`` for a row for each column of ``edge_label_index`` if the
+            graphs have one, and otherwise of ``edge_index``.
+        trials: The number of random relabellings of each graph.
+        tolerance: As in :func:`assert_invariant`.
+        seed: Fixes the relabellings and the redrawn parameters.
+
+    Example:
+        >>> from torch_geometric.datasets import KarateClub
+        >>> from torch_geometric.nn import GCNConv
+        >>> assert_equivariant(GCNConv(34, 8), KarateClub())
+    """
+    check_choice("level", level, ("node", "edge"))
+    _assert_symmetric(model, graphs, level, trials, tolerance, seed)
+
+
+def assert_batch_independent(
+    model: Callable,
+    graphs: Any,
+    *,
+    level: str | None = None,
+    trials: int = 5,
+    tolerance: float | None = None,
+    seed: int = 0,
+) -> None:
+    """Checks that each graph gets the same output alone as in a batch with the others.
+
+    Args:
+        model: Returns a row for each graph, node or arc.
+        graphs: At least two graphs. Give them different sizes, to expose leaks through padding.
+        level: ``"graph"``, ``"node"`` or ``"edge"``. By default, read from the output's shape.
+        trials: The number of random orders of the batch.
+        tolerance: As in :func:`assert_invariant`.
+        seed: Fixes the orders and the redrawn parameters.
+
+    Example:
+        >>> from torch_geometric.datasets import FakeDataset
+        >>> from torch_geometric.nn import GIN
+        >>> graphs = FakeDataset(3, avg_num_nodes=8, avg_degree=2, num_channels=4)
+        >>> assert_batch_independent(GIN(4, 8, num_layers=2), graphs)
+    """
+    check_choice("level", level, (None, *UNITS))
+    check_integer("trials", trials, 1)
+    graphs = as_graph_list(graphs)
+    if len(graphs) < 2:
+        raise ValueError(f"'graphs' must hold at least two graphs, got {len(graphs)}")
+    with _prepared(model, graphs, seed) as (call, generator):
+        level = level or _infer_level(call, graphs)
+        alone = _outputs_alone(call, graphs, level)
+        limit = _limit(alone, tolerance)
+        for _ in range(trials):
+            order = torch.randperm(len(graphs), generator=generator).tolist()
+            together = call.rows([graphs[i] for i in order], level)
+            for i, rows in zip(order, together.split([len(alone[i]) for i in order]), strict=True):
+                problem = f"The model mixes graphs: batching graph {i} with the others"
+                _assert_close(rows, alone[i], limit, problem)
+        _assert_varies(call, graphs, alone, level, limit)
+
+
+def _assert_symmetric(
+    model: Callable, graphs: Any, level: str, trials: int, tolerance: float | None, seed: int
+) -> None:
+    check_integer("trials", trials, 1)
+    graphs = as_graph_list(graphs)
+    if not graphs:
+        raise ValueError("'graphs' must hold at least one graph")
+    symmetry = "invariant" if level == "graph" else "equivariant"
+    with _prepared(model, graphs, seed) as (call, generator):
+        outputs = _outputs_alone(call, graphs, level)
+        limit = _limit(outputs, tolerance)
+        for i, graph in enumerate(graphs):
+            for _ in range(trials):
+                shuffled, restore = relabel(graph, generator)
+                rows = call.rows([shuffled], level)[restore[level]]
+                problem = f"The model is not {symmetry}: relabelling graph {i}"
+                _assert_close(rows, outputs[i], limit, problem)
+        _assert_varies(call, graphs, outputs, level, limit)
+
+
+@contextlib.contextmanager
+def _prepared(
+    model: Callable, graphs: list[Data], seed: int
+) -> Iterator[tuple[Caller, torch.Generator]]:
+    if not callable(model):
+        raise TypeError(f"'model' must be a module or a function, got {type(model).__name__}")
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        generator = torch.default_generator.manual_seed(seed)
+        if not isinstance(model, torch.nn.Module):
+            yield Caller(model, None), generator
+            return
+        module = copy.deepcopy(model).double().eval()
+        call = Caller(module, torch.float64)
+        call(graphs[:1])  # Gives lazy parameters their shapes.
+        for parameter in module.parameters():
+            if not torch.nn.parameter.is_lazy(parameter) and not parameter.any():
+                parameter.uniform_(0.1, 0.5)
+        yield call, generator
+
+
+def _infer_level(call: Caller, graphs: list[Data]) -> str:
+    shapes = [call([graph]).shape for graph in graphs]
+    for level in UNITS:
+        if [shape[:1] or (1,) for shape in shapes] == [(count_rows(g, level),) for g in graphs]:
+            return level
+    raise ValueError(
+        f"The model must return a row for each graph, node or arc, but its output for graph 0 "
+        f"has shape {list(shapes[0])}"
+    )
+
+
+def _outputs_alone(call: Caller, graphs: list[Data], level: str) -> list[Tensor]:
+    outputs = [call.rows([graph], level) for graph in graphs]
+    for i, rows in enumerate(outputs):
+        if not rows.isfinite().all():
+            raise AssertionError(f"The model returns NaN or infinity for graph {i}")
+    return outputs
+
+
+def _largest(values: Tensor) -> float:
+    return float(values.double().abs().max()) if values.numel() else 0.0
+
+
+def _limit(outputs: list[Tensor], tolerance: float | None) -> float:
+    if tolerance is None:
+        tolerance = (
+            torch.finfo(outputs[0].dtype).eps ** 0.5 if outputs[0].is_floating_point() else 0
+        )
+    elif not tolerance >= 0:
+        raise ValueError(f"'tolerance' must not be negative, got {tolerance}")
+    return tolerance * max(map(_largest, outputs))
+
+
+def _assert_close(actual: Tensor, expected: Tensor, limit: float, problem: str) -> None:
+    if actual.shape != expected.shape:
+        raise AssertionError(f"{problem} changes the shape of its output")
+    difference = _largest(actual.double() - expected.double())
+    if not difference <= limit:
+        raise AssertionError(
+            f"{problem} changes its output by {difference:.3g}, over the limit of {limit:.3g}"
+        )
+
+
+def _assert_varies(
+    call: Caller, graphs: list[Data], outputs: list[Tensor], level: str, limit: float
+) -> None:
+    if level == "graph" and len(graphs) == 1:
+        outputs = [*outputs, call.rows([_disturbed(graphs[0])], level)]
+    rows = torch.cat(outputs).double()
+    if _largest(rows - rows[:1]) <= limit:
+        raise AssertionError(
+            f"The model gives every {UNITS[level]} the same output, so the check proves nothing. "
+            f"Use graphs with more varied features or structure, unless the model is constant"
+        )
+
+
+def _disturbed(graph: Data) -> Data:
+    """A different graph on the same nodes, to tell a constant model from an invariant one."""
+    other = graph.edge_subgraph(torch.arange(graph.num_edges // 2))
+    if other.x is not None and other.x.is_floating_point():
+        other.x = other.x + torch.rand_like(other.x)
+    return other
