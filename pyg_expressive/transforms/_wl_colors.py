@@ -11,6 +11,7 @@ from pyg_expressive.wl._input import Graphs, read_graph, split
 from pyg_expressive.wl._labels import Columns, Names, choose_labels
 from pyg_expressive.wl._names import WLTest, parse_test
 from pyg_expressive.wl._nodes import node_colors
+from pyg_expressive.wl._plain import color_plain
 from pyg_expressive.wl._tuples import require_tuple_memory
 
 
@@ -74,6 +75,8 @@ class WLColors(BaseTransform):
         self.rounds = None if rounds is None else check_integer("rounds", rounds, 0)
         self._nodes = choose_labels("node", node_attrs, node_columns)
         self._edges = choose_labels("edge", edge_attrs, edge_columns)
+        selections = (node_attrs, edge_attrs, node_columns, edge_columns)
+        self._has_default_labels = all(selection is None for selection in selections)
         self.color_name = color_name
         self.hash_name = hash_name
         self.round_color_name = round_color_name
@@ -95,13 +98,22 @@ class WLColors(BaseTransform):
             )
 
     def forward(self, data: Data) -> Data:
+        has_extras = self.round_color_name or self.edge_color_name or self.tuple_color_name
+        plain_rounds = self.rounds if self.test.k == 1 and not has_extras else None
+        if plain_rounds is not None and self._has_default_labels and type(data) is Data:
+            # Through `Data`'s own accessors, storing two tensors costs more than computing them.
+            attributes = data._store._mapping
+            if (result := color_plain(attributes, plain_rounds)) is not None:
+                attributes[self.color_name] = torch.from_numpy(result[0])
+                attributes[self.hash_name] = torch.from_numpy(result[1])
+                return data
+
         if not isinstance(data, Data):
             check_homogeneous("data", data)
             raise TypeError(f"'data' must be a 'Data' or a 'Batch', got {type(data).__name__}")
         graphs = read_graph("data", data, self._nodes, self._edges)
-        has_extras = self.round_color_name or self.edge_color_name or self.tuple_color_name
-        if self.test.k == 1 and self.rounds is not None and not has_extras:
-            colors, hashes = node_colors(graphs, self.rounds)
+        if plain_rounds is not None:
+            colors, hashes = node_colors(graphs, plain_rounds)
             outputs = {self.color_name: colors, self.hash_name: hashes}
         else:
             outputs = self._color_one_by_one(graphs)

@@ -65,7 +65,7 @@ def read_graph(name: str, graph: Any, nodes: LabelChoice, edges: LabelChoice) ->
 
 
 @kernel
-def _in_range(arcs: Indices, num_nodes: int) -> bool:
+def in_range(arcs: Indices, num_nodes: int) -> bool:
     outside = 0
     for arc in range(arcs.shape[1]):
         outside += not (0 <= arcs[0, arc] < num_nodes and 0 <= arcs[1, arc] < num_nodes)
@@ -95,7 +95,7 @@ def _read_data(data: Data, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
     num_nodes = check_integer("num_nodes", num_nodes, 0)
     arcs = np.ascontiguousarray(edge_index.numpy(force=True))
     _require_linear_memory(num_nodes, arcs.shape[1])
-    if not _in_range(arcs, num_nodes):  # Several times quicker than torch on a small graph.
+    if not in_range(arcs, num_nodes):  # Several times quicker than torch on a small graph.
         check_in_range("edge_index", edge_index, num_nodes)
 
     if "batch" in attributes:

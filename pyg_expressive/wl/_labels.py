@@ -19,7 +19,7 @@ Names = str | Sequence[str] | None
 Columns = int | Sequence[int] | slice | None
 
 _DEFAULT_NAMES = {"node": ("x",), "edge": ("edge_attr", "edge_weight")}
-_KERNEL_DTYPES = (torch.float32, torch.float64, torch.int64)
+KERNEL_DTYPES = (torch.float32, torch.float64, torch.int64)
 _NAN_CODE = 0x5BD1E9955BD1E995
 
 
@@ -71,7 +71,7 @@ def _float_code(value: float) -> int:
 
 
 @kernel
-def _add_columns(values: NDArray[Any], offset: int, out: Hashes, start: int, stop: int) -> None:
+def add_columns(values: NDArray[Any], offset: int, out: Hashes, start: int, stop: int) -> None:
     """Adds to ``out`` the hashes of the columns ``offset, offset + 1, …`` of each row."""
     width = values.shape[1]
     # Zeros, which are most of a one-hot row, add nothing; the width accounts for them.
@@ -121,7 +121,7 @@ def _as_matrix(name: str, values: Any, count: int, unit: str) -> NDArray[Any]:
     if not isinstance(values, Tensor):
         if isinstance(values, (list, tuple, np.ndarray)):
             values = torch.from_numpy(_encode_objects(name, values))
-    elif values.dtype not in _KERNEL_DTYPES:
+    elif values.dtype not in KERNEL_DTYPES:
         if values.is_complex():
             raise TypeError(f"'{name}' must hold real numbers or strings, got {values.dtype}")
         if values.dtype == torch.uint64:
@@ -170,7 +170,7 @@ def hash_labels(choice: LabelChoice, attributes: dict[str, Any], count: int) -> 
     offset = 0
     for block in blocks:
         out = np.zeros_like(labels) if block is weights else labels
-        parallel_for(_add_columns, count, block.shape[1] // 4 + 1, block, offset, out)
+        parallel_for(add_columns, count, block.shape[1] // 4 + 1, block, offset, out)
         if block is weights:
             # A weight of one is no weight, so that a sparse matrix of ones is the plain graph.
             labels += out * (block != 1).any(axis=1)

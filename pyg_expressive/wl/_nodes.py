@@ -38,7 +38,7 @@ def _receive(colors: Hashes, inbox: Hashes) -> None:
 
 
 @kernel
-def _run_rounds(
+def run_rounds(
     ptr: Indices,
     arcs: Indices,
     node_labels: Hashes,
@@ -72,9 +72,9 @@ def node_colors(graphs: Graphs, rounds: int) -> tuple[Hashes, Hashes]:
     colors = np.empty(graphs.node_labels.size, np.uint64)
     graph_hashes = np.empty(graphs.ptr.size - 1, np.uint64)
     if rounds * (colors.size + graphs.arc_labels.size + 1) < 2 * MIN_PARALLEL_STEPS:
-        _run_rounds(*graphs, rounds, colors, graph_hashes)
+        run_rounds(*graphs, rounds, colors, graph_hashes)
     else:
-        _run_rounds(*graphs, 0, colors, graph_hashes)
+        run_rounds(*graphs, 0, colors, graph_hashes)
         for _ in range(rounds):
             advance(graphs, colors)
         hash_multisets(colors, graphs.ptr, graph_hashes)

@@ -1,0 +1,262 @@
+"""The WL tests beside their baselines: ``python -m benchmarks.wl [ROW ...]``.
+
+The rows ``nci1`` and ``brec`` read the folder that PYG_EXPRESSIVE_DATA names.
+"""
+
+import argparse
+import math
+import os
+import shutil
+import statistics
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+from torch_geometric.datasets import TUDataset
+from torch_geometric.nn import WLConv
+from torch_geometric.utils import from_networkx
+
+from pyg_expressive.transforms import WLColors
+from pyg_expressive.wl import distinguishes, refine
+
+Work = Callable[[], Any]
+
+
+def measure(works: Sequence[Work], repeats: int) -> tuple[list[float], list[Any]]:
+    """Returns median seconds, after a warm-up, and results. The works take turns, as load drifts."""
+    results = [work() for work in works]
+    samples: list[list[float]] = [[] for _ in works]
+    for _ in range(repeats):
+        for work, seconds in zip(works, samples, strict=True):
+            start = time.perf_counter()
+            work()
+            seconds.append(time.perf_counter() - start)
+    return [statistics.median(seconds) for seconds in samples], results
+
+
+def peak_megabytes(work: Work) -> float:
+    """The most that numpy and Python hold during ``work``, beyond its input."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def require(condition: bool, claim: str) -> None:
+    if not condition:
+        raise AssertionError(f"Wrong output: expected that {claim}")
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def classes(keys: Iterable[Hashable]) -> list[int]:
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+
+def public_data(part: str) -> Path | None:
+    root = os.environ.get("PYG_EXPRESSIVE_DATA")
+    if root and (Path(root) / part).exists():
+        return Path(root) / part
+    print(f"\nSkipped: PYG_EXPRESSIVE_DATA does not name a folder that holds {part}")
+    return None
+
+
+def nci1(repeats: int) -> None:
+    if (source := public_data("tu/NCI1/raw")) is None:
+        return
+    with tempfile.TemporaryDirectory() as root:
+        raw = Path(root, "NCI1", "raw")
+        raw.mkdir(parents=True)
+        for file in source.iterdir():
+            shutil.copyfile(file, raw / file.name)
+        graphs = list(TUDataset(root, "NCI1"))
+    batch, transform = Batch.from_data_list(graphs), WLColors(rounds=4)
+    converted = [nx.Graph() for _ in graphs]
+    for graph, data in zip(converted, graphs, strict=True):
+        # networkx joins labels as text, which is unambiguous only at a fixed width.
+        labels = [{"label": f"{label:02}"} for label in data.x.argmax(1).tolist()]
+        graph.add_nodes_from(enumerate(labels))
+        graph.add_edges_from(data.edge_index.t().tolist())
+
+    def networkx() -> list[str]:
+        return [
+            nx.weisfeiler_lehman_graph_hash(graph, node_attr="label", iterations=4)
+            for graph in converted
+        ]
+
+    def wl_conv() -> Tensor:
+        colors = batch.x
+        for _ in range(4):
+            colors = WLConv()(colors, batch.edge_index)
+        return colors
+
+    works = {
+        "networkx `weisfeiler_lehman_graph_hash`": networkx,
+        "PyG `WLConv`, one batch": wl_conv,
+        "`WLColors(rounds=4)`, graph by graph": lambda: [transform(d).wl_hash for d in graphs],
+        "`refine(batch, rounds=4)`": lambda: refine(batch, rounds=4),
+    }
+    seconds, (texts, colors, hashes, coloring) = measure(list(works.values()), repeats)
+    histograms = [tuple(sorted(part.tolist())) for part in colors.split(batch.ptr.diff().tolist())]
+    for keys in (texts, histograms, torch.cat(hashes).tolist()):
+        require(classes(keys) == coloring.graph_class.tolist(), "all find the same graph classes")
+    require(classes(colors.tolist()) == coloring.node_class.tolist(), "the node classes agree")
+    print_table(
+        "Four rounds of 1-WL on NCI1",
+        ("Work", "Time", "Faster than networkx", "Faster than `WLConv`"),
+        [
+            (name, f"{t * 1e3:.1f} ms", f"{seconds[0] / t:.1f}×", f"{seconds[1] / t:.1f}×")
+            for name, t in zip(works, seconds, strict=True)
+        ],
+    )
+
+
+def undirected(edges: Tensor, num_nodes: int) -> Data:
+    return Data(edge_index=torch.cat([edges, edges.flip(0)], dim=1), num_nodes=num_nodes)
+
+
+def grid(height: int, width: int) -> Data:
+    nodes = torch.arange(height * width).view(height, width)
+    across = torch.stack([nodes[:, :-1], nodes[:, 1:]]).flatten(1)
+    down = torch.stack([nodes[:-1], nodes[1:]]).flatten(1)
+    return undirected(torch.cat([across, down], dim=1), height * width)
+
+
+def cycle(n: int) -> Data:
+    nodes = torch.arange(n)
+    return undirected(torch.stack([nodes, nodes.roll(1)]), n)
+
+
+def cubic(n: int) -> Data:
+    return from_networkx(nx.random_regular_graph(3, n, seed=0))
+
+
+def sparse_random(n: int) -> Data:
+    return undirected(torch.randint(n, (2, 5 * n), generator=torch.Generator().manual_seed(0)), n)
+
+
+def folklore(repeats: int, n: int = 1000) -> None:
+    graphs = {"random 3-regular": cubic(n), "cycle": cycle(n)}
+    seconds, colorings = measure([partial(refine, g, "2-FWL") for g in graphs.values()], repeats)
+    require(colorings[0].num_node_classes == n, "all nodes of the random graph differ")
+    pairs = WLColors("2-FWL", tuple_color_name="pairs")(graphs["cycle"]).pairs
+    offsets = (torch.arange(n) - torch.arange(n).view(-1, 1)).abs().flatten()
+    distances = torch.minimum(offsets, n - offsets)
+    require(classes(pairs.tolist()) == classes(distances.tolist()), "pairs differ by distance")
+
+    # Each library runs alone, since its idle threads spin for a while and would slow the other.
+    matrices = np.random.default_rng(0).random((2, n, n))
+    products = {
+        "torch": measure([partial(torch.mm, *torch.from_numpy(matrices))], 10 * repeats)[0][0],
+        "numpy": measure([partial(np.matmul, *matrices)], 10 * repeats)[0][0],
+    }
+    units = [f"In {name} products ({t * 1e3:.1f} ms)" for name, t in products.items()]
+    print_table(
+        f"2-FWL to stability on {n} nodes, beside float64 products of {n} × {n} matrices",
+        ("Graph", "Rounds", "Time", *units),
+        [
+            (name, str(c.rounds), f"{t:.3f} s", *(f"{t / p:.1f}" for p in products.values()))
+            for name, t, c in zip(graphs, seconds, colorings, strict=True)
+        ],
+    )
+
+
+def brec(repeats: int) -> None:
+    """Timed once, whatever ``repeats``."""
+    if (file := public_data("brec/raw/cfi.npy")) is None:
+        return
+    codes = [code.encode() if isinstance(code, str) else code for code in np.load(file).ravel()]
+    graphs = [nx.from_graph6_bytes(code) for code in codes]
+    distinguishes(cycle(8), cycle(8), "3-FWL")
+    start, cpu_start = time.perf_counter(), time.process_time()
+    verdicts = [distinguishes(*graphs[i : i + 2], "3-FWL") for i in range(0, len(graphs), 2)]
+    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+    require(verdicts == [True] * 80 + [False] * 20, "pairs 0 to 79 are separated, and no other")
+    print_table(
+        "3-FWL on BREC's 100 CFI pairs",
+        ("Separated", "Time", "Processor time"),
+        [(str(sum(verdicts)), f"{seconds:.1f} s", f"{cpu_seconds:.1f} s")],
+    )
+
+
+def is_stable(data: Data, node_class: Tensor) -> bool:
+    """Whether all nodes of a class have the same sum of random weights of their neighbours."""
+    weights = torch.randint(2**40, (node_class.numel(),))[node_class]
+    sums = torch.zeros_like(weights).index_add_(0, data.edge_index[1], weights[data.edge_index[0]])
+    return torch.equal(torch.empty_like(sums).scatter_(0, node_class, sums)[node_class], sums)
+
+
+def growth(repeats: int) -> None:
+    def square(n: int) -> Data:
+        return grid(math.isqrt(n), math.isqrt(n))
+
+    # Each with the number of its orbits, where that is known.
+    cases: list[tuple[str, str, int, Callable[[int], Data], Callable[[int], int] | None]] = [
+        ("1-WL", "path", 100_000, partial(grid, 1), lambda n: n // 2),
+        ("1-WL", "ladder", 100_000, lambda n: grid(2, n // 2), lambda n: n // 4),
+        ("1-WL", "grid", 100_000, square, lambda n: math.comb(math.isqrt(n) // 2 + 1, 2)),
+        ("1-WL", "random", 100_000, sparse_random, None),
+        ("2-WL", "cycle", 200, cycle, lambda n: 1),
+        ("2-FWL", "cycle", 100, cycle, lambda n: 1),
+        ("3-FWL", "cycle", 16, cycle, lambda n: 1),
+    ]
+    rows = []
+    for test, name, n, build, num_orbits in cases:
+        graphs = [build(n), build(10 * n)]
+        works = [partial(refine, graph, test) for graph in graphs]
+        (small, large), colorings = measure(works, repeats)
+        for graph, coloring in zip(graphs, colorings, strict=True):
+            require(is_stable(graph, coloring.node_class), f"the {name}'s classes are stable")
+            if num_orbits is not None:
+                expected = num_orbits(graph.num_nodes)
+                require(coloring.num_node_classes == expected, f"the {name}'s classes are orbits")
+        less, more = map(peak_megabytes, works)
+        rows.append(
+            (
+                f"{test}, {name}",
+                " → ".join(f"{graph.num_nodes:,}" for graph in graphs),
+                f"{graphs[1].num_edges:,}",
+                " → ".join(f"{coloring.rounds:,}" for coloring in colorings),
+                f"{small * 1e3:.1f} → {large * 1e3:.0f} ms ({large / small:.1f}×)",
+                f"{less:.1f} → {more:.0f} MB ({more / less:.1f}×)",
+            )
+        )
+    header = ("Work", "Nodes", "Arcs (larger)", "Rounds", "Time", "Peak memory")
+    print_table("To stability, at ten times the nodes", header, rows)
+
+
+ROWS = {"nci1": nci1, "folklore": folklore, "growth": growth, "brec": brec}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.wl", description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; by default all")
+    parser.add_argument("--repeats", type=int, default=5, help="timed runs of each work")
+    args = parser.parse_args(argv)
+    if unknown := [row for row in args.rows if row not in ROWS]:
+        parser.error(f"unknown row {unknown[0]!r}; choose from {', '.join(ROWS)}")
+    if args.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    print(f"## WL, on {torch.get_num_threads()} threads")
+    for row in args.rows or ROWS:
+        ROWS[row](args.repeats)
+
+
+if __name__ == "__main__":
+    main()
