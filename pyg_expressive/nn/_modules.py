@@ -1,0 +1,99 @@
+"""Building, resetting and calling the row-wise modules inside layers."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Identity, Module, Sequential
+from torch_geometric.nn import Linear
+from torch_geometric.nn.resolver import activation_resolver, normalization_resolver
+
+from pyg_expressive._graph import check_integer
+from pyg_expressive.nn._layout import TupleLayout
+
+ModuleChoice = str | Callable[..., Tensor] | None
+ROW_LAYER_NORM = "row_layer_norm"
+
+
+class Function(Module):
+    """Lets a plain function stand among modules."""
+
+    def __init__(self, function: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, h: Tensor) -> Tensor:
+        return self.function(h)
+
+    def extra_repr(self) -> str:
+        return getattr(self.function, "__name__", repr(self.function))
+
+
+def as_module(name: str, function: Any) -> Module:
+    if not callable(function) or isinstance(function, type):
+        raise TypeError(f"'{name}' must be a module or a function, got {function!r}")
+    return function if isinstance(function, Module) else Function(function)
+
+
+def check_in_channels(value: Any, name: str = "in_channels") -> int:
+    """Returns a positive number of channels, or -1 for "take it from the first input"."""
+    return -1 if value == -1 else check_integer(name, value, 1)
+
+
+def activation(act: ModuleChoice, options: dict[str, Any] | None = None) -> Module:
+    """A fresh activation, so that no two places share its parameters."""
+    if act is None:
+        return Identity()
+    return copy.deepcopy(as_module("act", activation_resolver(act, **(options or {}))))
+
+
+def normalization(
+    name: str, norm: ModuleChoice, channels: int, options: dict[str, Any] | None = None
+) -> Module:
+    """A fresh norm: one of PyG's by name, a copy of a module, or a layer norm of each row."""
+    if norm is None:
+        return Identity()
+    if norm == ROW_LAYER_NORM:
+        return torch.nn.LayerNorm(channels, **(options or {}))
+    return copy.deepcopy(as_module(name, normalization_resolver(norm, channels, **(options or {}))))
+
+
+def mlp(in_channels: int, hidden_channels: int, out_channels: int, act: ModuleChoice) -> Sequential:
+    return Sequential(
+        Linear(in_channels, hidden_channels), activation(act), Linear(hidden_channels, out_channels)
+    )
+
+
+def reset_children(module: Module) -> None:
+    for child in module.children():
+        if hasattr(child, "reset_parameters"):
+            child.reset_parameters()  # type: ignore[operator]
+        else:
+            reset_children(child)
+
+
+@functools.cache
+def _argument_names(module_type: type[Module]) -> frozenset[str]:
+    return frozenset(inspect.signature(module_type.forward).parameters)
+
+
+@torch.compiler.disable
+def _context(module: Module, layout: TupleLayout, k: int) -> dict[str, Any]:
+    names = _argument_names(type(module))
+    if "layout" in names:
+        return {"layout": layout}
+    context: dict[str, Any] = {}
+    if "batch" in names:
+        context["batch"] = layout._select(k, ())
+        if "batch_size" in names:
+            context["batch_size"] = layout.num_graphs
+    return context
+
+
+def apply_to_state(module: Module, h: Tensor, layout: TupleLayout, k: int) -> Tensor:
+    """Calls a module with the ``layout`` or ``batch`` that it takes, so graphs stay apart."""
+    return module(h, **_context(module, layout, k))

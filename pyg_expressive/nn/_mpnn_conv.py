@@ -1,0 +1,150 @@
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.nn import Linear, MessagePassing
+from torch_geometric.typing import Adj, OptTensor, Size
+
+from pyg_expressive._graph import check_in_range, check_integer
+from pyg_expressive.nn._inputs import as_floating, check_edge_dim, read_arcs, read_features
+from pyg_expressive.nn._modules import ModuleChoice, activation, as_module, reset_children
+
+
+class MPNNConv(MessagePassing):
+    r"""The general message passing layer. A stack of them separates what 1-WL does.
+
+    .. math:: h'_i = f_0\Big(h_i, \sum_{j \to i} f_1(h_i, h_j, e_{j,i})\Big)
+
+    Each parallel arc is a term of its own. By default :math:`f_1` is a linear map, applied at the
+    nodes, and then ``act``; :math:`f_0` is linear.
+
+    Args:
+        in_channels: Input channels; a pair for the sources and targets of a bipartite graph;
+            ``-1`` to take them from the first input; ``0`` for ``x=None``, for which a constant
+            channel stands in.
+        out_channels: The width of the default modules.
+        edge_dim: The number of arc features, ``edge_weight`` included, or ``-1``.
+        message_nn: :math:`f_1`, which gets ``cat([h_i, h_j, arc features])``.
+        update_nn: :math:`f_0`, which gets ``cat([h_i, aggregate])``.
+        aggr: Any PyG aggregation. Only sums keep the power of 1-WL.
+        act: The activation of the default :math:`f_1`.
+        **kwargs: Further arguments of :class:`~torch_geometric.nn.conv.MessagePassing`.
+
+    Example:
+        >>> conv = MPNNConv(4, 8, edge_dim=2)
+        >>> conv(torch.ones(3, 4), torch.tensor([[0], [1]]), torch.ones(1, 2)).shape
+        torch.Size([3, 8])
+    """
+
+    def __init__(
+        self,
+        in_channels: int | tuple[int, int],
+        out_channels: int,
+        *,
+        edge_dim: int | None = None,
+        message_nn: Callable[[Tensor], Tensor] | None = None,
+        update_nn: Callable[[Tensor], Tensor] | None = None,
+        aggr: Any = "sum",
+        act: ModuleChoice = "relu",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(aggr=aggr, **kwargs)
+        pair = in_channels if isinstance(in_channels, (tuple, list)) else (in_channels,) * 2
+        if len(pair) != 2:
+            raise ValueError(f"'in_channels' must be a number or a pair, got {in_channels}")
+        self._widths = tuple(check_integer("in_channels", width, -1) or 1 for width in pair)
+        self.in_channels = in_channels
+        self.out_channels = check_integer("out_channels", out_channels, 1)
+        self.edge_dim = None if edge_dim is None else check_integer("edge_dim", edge_dim, -1)
+        self._sends, self._receives = (0, 1) if self.flow == "source_to_target" else (1, 0)
+        sender, receiver = self._widths[self._sends], self._widths[self._receives]
+
+        self.message_nn = None if message_nn is None else as_module("message_nn", message_nn)
+        if message_nn is None:
+            self.lin_i = Linear(receiver, out_channels)
+            self.lin_j = Linear(sender, out_channels, bias=False)
+            self.lin_edge = Linear(edge_dim, out_channels, bias=False) if edge_dim else None
+            self.act = activation(act)
+        if update_nn is None:
+            # Other messages and aggregations show their width only when they run.
+            known = message_nn is None and isinstance(aggr, str) and receiver > 0
+            update_nn = Linear(receiver + out_channels if known else -1, out_channels)
+        self.update_nn = as_module("update_nn", update_nn)
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
+
+    def forward(
+        self,
+        x: OptTensor | tuple[OptTensor, OptTensor],
+        edge_index: Adj,
+        edge_attr: OptTensor = None,
+        size: Size = None,
+        edge_weight: OptTensor = None,
+    ) -> Tensor:
+        """Maps ``[N, in_channels]`` to ``[N, out_channels]``.
+
+        Args:
+            x: Node features, or a pair for the sources and the targets.
+            edge_index: Arcs ``[2, E]``, or a sparse ``adj_t``. Its values are the arc features if
+                ``edge_dim`` asks for some and none are given; else they weight the messages.
+            edge_attr: Arc features ``[E, D]``.
+            size: The numbers of sources and targets, where ``x`` does not show them.
+            edge_weight: One more arc feature, ``[E]``.
+        """
+        arcs = read_arcs(edge_index, edge_attr, edge_weight, needs_features=bool(self.edge_dim))
+        check_edge_dim(arcs.features, self.edge_dim)
+        ends = self._read_ends(x, size, arcs.pairs)
+        x_j, x_i = ends[self._sends], ends[self._receives]
+        features = None if arcs.features is None else as_floating(arcs.features, x_i.dtype)
+
+        at_j, at_i = x_j, x_i
+        if self.message_nn is None:
+            at_j, at_i = self.lin_j(x_j), self.lin_i(x_i)
+            features = None if self.lin_edge is None else self.lin_edge(features)
+        h = (at_j, at_i) if self._sends == 0 else (at_i, at_j)
+        # propagate_type: (h: tuple[Tensor, Tensor], features: OptTensor, multiplicity: OptTensor)
+        total = self.propagate(arcs.pairs, h=h, features=features, multiplicity=arcs.multiplicity)
+        return self.update_nn(torch.cat([x_i, total], dim=1))
+
+    def message(  # type: ignore[override]
+        self, h_i: Tensor, h_j: Tensor, features: OptTensor, multiplicity: OptTensor
+    ) -> Tensor:
+        if self.message_nn is None:
+            out = self.act(h_i + h_j if features is None else h_i + h_j + features)
+        else:
+            parts = [h_i, h_j] if features is None else [h_i, h_j, features]
+            out = self.message_nn(torch.cat(parts, dim=1))
+        return out if multiplicity is None else out * multiplicity.to(out.dtype).unsqueeze(1)
+
+    def _read_ends(self, x: Any, size: Size, pairs: Tensor) -> list[Tensor]:
+        """The checked features of the nodes that each row of ``edge_index`` refers to."""
+        given = x if isinstance(x, (tuple, list)) else (x, x)
+        if len(given) != 2:
+            raise ValueError(f"'x' must be a tensor or a pair, got {len(given)} items")
+        dtype = next(self.parameters(), torch.empty(0)).dtype
+        ends = []
+        for features, width, count, nodes in zip(
+            given, self._widths, size or (None, None), pairs, strict=True
+        ):
+            if features is None:
+                if count is None:
+                    raise ValueError("'x' is None, so 'size' must say how many nodes there are")
+                features = pairs.new_ones(count, abs(width))
+            features = as_floating(read_features("x", features, count, "node"), dtype)
+            if width not in (-1, features.size(1)):
+                raise ValueError(
+                    f"'x' has {features.size(1)} channels, but 'in_channels' is {self.in_channels}"
+                )
+            # Reading the indices would break a compiled graph, which checks bounds itself.
+            if not torch.compiler.is_compiling():
+                check_in_range("edge_index", nodes, len(features))
+            ends.append(features)
+        return ends
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({self.in_channels}, {self.out_channels}, "
+            f"edge_dim={self.edge_dim}, aggr={self.aggr!r})"
+        )

@@ -1,0 +1,107 @@
+"""Slow versions of the layers, written from their definitions, one tuple at a time."""
+
+import itertools
+
+import torch
+
+SCALES = {"sum": 0.0, "sqrt": 0.5, "mean": 1.0}
+
+
+def all_tuples(layout, k):
+    """Each row as (graph, tuple of nodes)."""
+    return list(zip(layout.batch(k).tolist(), map(tuple, layout.tuples(k).tolist()), strict=True))
+
+
+def nodes_of(layout, graph):
+    start = int(layout.sizes[:graph].sum())
+    return range(start, start + int(layout.sizes[graph]))
+
+
+def stack(rows, like, channels):
+    return torch.stack(rows) if rows else like.new_zeros(0, channels)
+
+
+def lift(x, edge_index, edge_attr, layout, k):
+    def arcs_between(u, v):
+        hit = (edge_index[0] == u) & (edge_index[1] == v)
+        return torch.cat([hit.sum().to(x).view(1), edge_attr[hit].sum(0)])
+
+    nodes = range(len(x))
+    arcs = {(u, v): arcs_between(u, v) for u in nodes for v in nodes}
+    rows = []
+    for _, i in all_tuples(layout, k):
+        equal = x.new_tensor([u == v for u, v in itertools.combinations(i, 2)])
+        rows.append(torch.cat([*(x[u] for u in i), equal, *(arcs[u, v] for u in i for v in i)]))
+    return stack(rows, x, k * x.size(1) + k * (k - 1) // 2 + k * k * (1 + edge_attr.size(1)))
+
+
+def fits(tuples, blocks):
+    """Which tuples (last axis) are constant on each block."""
+    result = torch.ones(tuples.shape[:-1], dtype=torch.bool)
+    for block in blocks:
+        for position in block[1:]:
+            result &= tuples[..., position] == tuples[..., block[0]]
+    return result
+
+
+def equivariant_linear(lin, h, layout):
+    k = lin.in_order
+    inputs, outputs = layout.tuples(k), layout.tuples(lin.out_order)
+    joined = torch.cat(
+        [inputs.expand(len(outputs), -1, -1), outputs[:, None].expand(-1, len(inputs), -1)], dim=2
+    )
+    same_graph = layout.batch(lin.out_order)[:, None] == layout.batch(k)
+    out = h.new_zeros(len(outputs), lin.out_channels)
+    for blocks, weight in zip(lin.basis, lin.weight, strict=True):
+        terms = (fits(joined, blocks) & same_graph).to(h)
+        out = out + terms / terms.sum(1, keepdim=True).clamp(min=1) ** SCALES[lin.aggr] @ h @ weight
+    if lin.bias is not None:
+        for blocks, bias in zip(lin.bias_basis, lin.bias, strict=True):
+            out = out + fits(outputs, blocks).to(h)[:, None] * bias
+    return out
+
+
+def fgnn_conv(conv, h, layout):
+    rows = all_tuples(layout, conv.k)
+    row_of = {i: row for row, (_, i) in enumerate(rows)}
+    factors = [factor(h) for factor in conv.factors]
+    sums = []
+    for graph, i in rows:
+        nodes = nodes_of(layout, graph)
+        terms = 1
+        for w, factor in enumerate(factors):
+            terms = terms * factor[[row_of[(*i[:w], j, *i[w + 1 :])] for j in nodes]]
+        sums.append(terms.sum(0) / len(nodes) ** SCALES[conv.aggr])
+    return conv.update_nn(torch.cat([h, stack(sums, h, factors[0].size(1))], dim=1))
+
+
+def reduce(rows, aggr):
+    if len(rows) == 0:
+        return rows.sum(0)
+    return rows.amax(0) if aggr == "max" else rows.sum(0) / len(rows) ** SCALES[aggr]
+
+
+def readout(h, layout, k, prefixes, aggr):
+    """Reduces, for each (graph, nodes), the tuples that start with those nodes."""
+    rows = all_tuples(layout, k)
+    chosen = [
+        [row for row, (g, i) in enumerate(rows) if g == graph and i[: len(start)] == start]
+        for graph, start in prefixes
+    ]
+    return stack([reduce(h[index], aggr) for index in chosen], h, h.size(1))
+
+
+def mpnn_conv(conv, x, edge_index, edge_attr):
+    def message(h_i, h_j, features):
+        if conv.message_nn is not None:
+            return conv.message_nn(torch.cat([h_i, h_j, features]))
+        arc = conv.lin_edge(features) if conv.edge_dim else 0
+        return conv.act(conv.lin_i(h_i) + conv.lin_j(h_j) + arc)
+
+    sources, targets = x if isinstance(x, tuple) else (x, x)
+    sums = []
+    for i, h_i in enumerate(targets):
+        arcs = [arc for arc, target in enumerate(edge_index[1]) if target == i]
+        messages = [message(h_i, sources[edge_index[0, arc]], edge_attr[arc]) for arc in arcs]
+        sums.append(reduce(stack(messages, h_i, conv.out_channels), conv.aggr))
+    return conv.update_nn(torch.cat([targets, stack(sums, targets, conv.out_channels)], dim=1))

@@ -1,0 +1,54 @@
+import torch
+from hypothesis import strategies as st
+
+from pyg_expressive.nn import FGNN, LGNN, MPNN, TupleLayout
+
+FAMILIES = {
+    "MPNN": MPNN,
+    "2-LGNN": LGNN,
+    "3-LGNN": lambda *args, **options: LGNN(*args, k=3, **options),
+    "2-FGNN": FGNN,
+    "3-FGNN": lambda *args, **options: FGNN(*args, k=3, **options),
+}
+LEVELS = ["graph", "node", "edge"]
+
+
+def layouts(max_nodes=4, max_graphs=3):
+    return st.lists(st.integers(0, max_nodes), min_size=1, max_size=max_graphs).map(TupleLayout)
+
+
+def state(layout, k, channels, dtype=torch.float64):
+    return torch.randn(layout.num_rows(k), channels, dtype=dtype, requires_grad=True)
+
+
+def randomized(module):
+    """In float64 with no zero bias, behind which a leak between graphs could hide."""
+    with torch.no_grad():
+        for parameter in module.double().parameters():
+            parameter.add_(0.1 * torch.randn_like(parameter))
+    return module
+
+
+def call(model, data, **options):
+    return model(
+        data.x,
+        data.edge_index,
+        edge_attr=data.edge_attr,
+        batch=data.batch,
+        batch_size=getattr(data, "num_graphs", None),
+        **options,
+    )
+
+
+def assert_same_values_and_gradients(fast, slow, inputs, **tolerances):
+    torch.testing.assert_close(fast, slow, **tolerances)
+    if fast.numel() == 0:
+        return
+    direction = torch.randn_like(fast)
+    ours, theirs = (
+        torch.autograd.grad(
+            out + 0 * inputs[0].sum(), inputs, direction, materialize_grads=True, retain_graph=True
+        )
+        for out in (fast, slow)
+    )
+    torch.testing.assert_close(ours, theirs, **tolerances)
