@@ -32,7 +32,7 @@ Work = Callable[[], Any]
 
 
 def measure(works: Sequence[Work], repeats: int) -> tuple[list[float], list[Any]]:
-    """Returns median seconds, after a warm-up, and results. The works take turns, as load drifts."""
+    """Returns median seconds after a warm-up, and results. The works take turns, as load drifts."""
     results = [work() for work in works]
     samples: list[list[float]] = [[] for _ in works]
     for _ in range(repeats):

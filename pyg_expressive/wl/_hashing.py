@@ -60,7 +60,7 @@ def table_size(num_keys: int) -> int:
 
 
 @kernel
-def first_with_key(table: Indices, keys: Hashes, item: int) -> int:
+def _first_with_key(table: Indices, keys: Hashes, item: int) -> int:
     """Returns the first item entered with the key ``keys[item]``, entering ``item`` if none was.
 
     A slot holds an item plus one, so that a table starts as zeros and unused pages cost nothing.
@@ -78,7 +78,7 @@ def first_with_key(table: Indices, keys: Hashes, item: int) -> int:
 @kernel
 def _number(table: Indices, keys: Hashes, out: Indices, count: int, start: int, stop: int) -> int:
     for item in range(start, stop):
-        first = first_with_key(table, keys, item)
+        first = _first_with_key(table, keys, item)
         if first == item:
             out[item] = count
             count += 1
@@ -99,7 +99,7 @@ def number_by_first_appearance(colors: Hashes) -> Indices:
 @kernel
 def _finds_split(table: Indices, old: Hashes, new: Hashes, start: int, stop: int) -> bool:
     for item in range(start, stop):  # noqa: SIM110, as numba has no generator expressions
-        if new[first_with_key(table, old, item)] != new[item]:
+        if new[_first_with_key(table, old, item)] != new[item]:
             return True
     return False
 

@@ -78,6 +78,8 @@ def _require_linear_memory(num_nodes: int, num_arcs: int) -> None:
 
 def _read_data(data: Data, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
     attributes = data.to_dict()
+    if isinstance(data, Batch) and "batch" not in attributes:
+        raise ValueError("the batch has no 'batch' vector; set 'num_nodes' on each of its graphs")
     adjacency = attributes.get("edge_index")
     if adjacency is None:
         adjacency = attributes.get("adj_t")

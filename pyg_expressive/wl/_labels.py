@@ -21,6 +21,7 @@ Columns = int | Sequence[int] | slice | None
 _DEFAULT_NAMES = {"node": ("x",), "edge": ("edge_attr", "edge_weight")}
 KERNEL_DTYPES = (torch.float32, torch.float64, torch.int64)
 _NAN_CODE = 0x5BD1E9955BD1E995
+_FIRST_WEIGHT_COLUMN = 2**32
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _as_column(unit: str, column: Any) -> int:
 
 
 @kernel
-def _float_code(value: float) -> int:
+def _float_code(value: float) -> Any:
     """An integer that stands for ``value``: itself where it is one."""
     if value != value:
         return _NAN_CODE
@@ -103,7 +104,7 @@ def _scalar_code(name: str, value: Any) -> int:
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), "little", signed=True)
 
 
-def _encode_objects(name: str, values: Sequence[Any]) -> Indices:
+def _encode_objects(name: str, values: Iterable[Any]) -> Indices:
     """Turns Python labels, one scalar or vector a row, into integers that compare as they do."""
     rows = []
     for value in values:
@@ -169,10 +170,13 @@ def hash_labels(choice: LabelChoice, attributes: dict[str, Any], count: int) -> 
         blocks, weights = _select_columns(choice, blocks), None
     offset = 0
     for block in blocks:
-        out = np.zeros_like(labels) if block is weights else labels
-        parallel_for(add_columns, count, block.shape[1] // 4 + 1, block, offset, out)
+        steps = block.shape[1] // 4 + 1
         if block is weights:
+            terms = np.zeros_like(labels)
+            parallel_for(add_columns, count, steps, block, _FIRST_WEIGHT_COLUMN, terms)
             # A weight of one is no weight, so that a sparse matrix of ones is the plain graph.
-            labels += out * (block != 1).any(axis=1)
-        offset += block.shape[1]
+            labels += terms * (block != 1).any(axis=1)
+        else:
+            parallel_for(add_columns, count, steps, block, offset, labels)
+            offset += block.shape[1]
     return labels

@@ -10,11 +10,15 @@ Every choice depends on sizes and names alone, never on the numbering of the nod
 
 import numpy as np
 
-from pyg_expressive.wl._hashing import Hashes, Indices, combine, first_with_key, table_size
+from pyg_expressive.wl._hashing import Hashes, Indices, combine, splits, table_size
 from pyg_expressive.wl._input import Graphs
 from pyg_expressive.wl._jit import MAX_PIECE_STEPS, kernel
+from pyg_expressive.wl._nodes import node_colors_by_round
 
 _VISIT_STEPS = 10
+# The names depend on these two, so they are part of the hash version.
+_MANY_ARCS = 100_000
+_PLAIN_ROUNDS = 6
 
 
 @kernel
@@ -67,6 +71,23 @@ def _send(
 
 
 @kernel
+def _find_group(table: Indices, names: Hashes, nodes: Indices, heard: Indices, i: int) -> int:
+    """Returns the first listener with the new name and the class of listener ``i``.
+
+    Were names alone compared, a collision could put a group across two classes, out of bounds.
+    """
+    mask, parent = table.size - 1, nodes[heard[i, _LISTENER], _CLASS]
+    slot = np.int64(names[i] >> np.uint64(1)) & mask
+    while table[slot] != 0:
+        first = table[slot] - 1
+        if names[first] == names[i] and nodes[heard[first, _LISTENER], _CLASS] == parent:
+            return first
+        slot = (slot + 1) & mask
+    table[slot] = i + 1
+    return i
+
+
+@kernel
 def _split(
     round_: int,
     nodes: Indices,
@@ -88,8 +109,8 @@ def _split(
         name = np.uint64(places[nodes[node, _CLASS], _NAME])
         names[i] = combine(combine(name, np.uint64(nodes[node, _INBOX])), np.uint64(round_))
         heard[i, _COUNT] = 0
-        heard[i, _GROUP] = first_with_key(table, names, i)
-        heard[heard[i, _GROUP], _COUNT] += 1
+        heard[i, _GROUP] = group = _find_group(table, names, nodes, heard, i)
+        heard[group, _COUNT] += 1
 
     # Cut each group off the end of its class; the nodes that heard nothing keep start and name.
     for i in range(len(heard)):
@@ -152,6 +173,20 @@ def _run_rounds(
 
 def stable_names(graphs: Graphs) -> tuple[Hashes, int]:
     """Returns a name for each node's stable class in the union, and the rounds that were run."""
+    if graphs.arc_labels.size < _MANY_ARCS:
+        return _refine_partition(graphs)
+    # Most large graphs are stable after a few plain rounds, which need no sorting and use threads.
+    history = node_colors_by_round(graphs)
+    colors = next(history)
+    for rounds in range(1, _PLAIN_ROUNDS + 1):
+        old, colors = colors.copy(), next(history)
+        if not splits(old, colors):
+            return colors, rounds
+    names, rounds = _refine_partition(graphs._replace(node_labels=colors))
+    return names, _PLAIN_ROUNDS + rounds
+
+
+def _refine_partition(graphs: Graphs) -> tuple[Hashes, int]:
     n = graphs.node_labels.size
     if n == 0:
         return np.zeros(0, np.uint64), 0
