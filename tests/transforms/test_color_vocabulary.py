@@ -1,0 +1,74 @@
+import pickle
+
+import networkx as nx
+import pytest
+import torch
+from torch_geometric.data import Batch, Data, HeteroData
+
+from pyg_expressive.transforms import ColorVocabulary, WLColors
+from tests.wl.graphs import cycles, from_nx
+from tests.wl.reference import number
+
+
+def colored(*colors):
+    return Data(wl_color=torch.tensor(colors, dtype=torch.long), num_nodes=len(colors))
+
+
+def test_known_colours_are_numbered_and_all_others_share_the_last_id():
+    vocabulary = ColorVocabulary.fit([colored(7, -3), colored(), colored(7, 2**62)])
+    ids = vocabulary(colored(-3, 7, 2**62, -(2**63), 0, 2**62 + 1)).wl_color
+    assert ids.tolist() == [0, 1, 2, 3, 3, 3]
+    assert (len(vocabulary), vocabulary.unseen_id) == (4, 3)
+
+
+def test_fit_ignores_order_and_batching():
+    graphs = [colored(5, 1), colored(3)]
+    forms = [graphs, graphs[::-1], iter(graphs), Batch.from_data_list(graphs), colored(1, 3, 5)]
+    assert len({repr(ColorVocabulary.fit(form)) for form in forms}) == 1
+
+
+def test_rare_colours_can_count_as_unseen():
+    vocabulary = ColorVocabulary.fit([colored(1, 2), colored(2, 3)], min_count=2)
+    assert vocabulary(colored(1, 2, 3)).wl_color.tolist() == [1, 0, 1]
+    assert ColorVocabulary.fit([colored()])(colored(4)).wl_color.tolist() == [0]
+
+
+def test_per_round_colours_index_one_embedding():
+    color = WLColors(rounds=2, round_color_name="history")
+    graphs = [color(from_nx(nx.path_graph(5))), color(cycles(4))]
+    vocabulary = ColorVocabulary.fit(graphs, color_name="history", out_name="ids")
+    batch = Batch.from_data_list([vocabulary(data) for data in graphs])
+    assert number(batch.ids) == number(batch.history)
+    assert torch.nn.Embedding(len(vocabulary), 8)(batch.ids).shape == (9, 3, 8)
+    assert "ids" not in graphs[0]
+
+
+def test_repr_tells_vocabularies_apart_and_survives_pickling():
+    colors = torch.tensor([1, 2])
+    vocabularies = [
+        ColorVocabulary(colors),
+        ColorVocabulary(colors + 1),
+        ColorVocabulary(colors, out_name="ids"),
+        ColorVocabulary(colors, color_name="other", out_name="ids"),
+    ]
+    assert len(set(map(repr, vocabularies))) == 4
+    copy = pickle.loads(pickle.dumps(vocabularies[2]))
+    assert repr(copy) == repr(vocabularies[2])
+    assert copy(colored(2, 9)).ids.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "options", "error", "message"),
+    [
+        ([cycles(3)], {}, ValueError, "apply 'WLColors' first"),
+        ([], {}, ValueError, "no graphs"),
+        (None, {}, TypeError, "'dataset'"),
+        ([HeteroData()], {}, TypeError, "to_homogeneous"),
+        ([Data(wl_color=torch.ones(2))], {}, TypeError, "must hold integers"),
+        ([colored(1)], {"min_count": 0}, ValueError, "'min_count'"),
+        ([colored(1)], {"out_name": "color_index"}, ValueError, "'out_name'.*collation"),
+    ],
+)
+def test_bad_input_is_explained(dataset, options, error, message):
+    with pytest.raises(error, match=message):
+        ColorVocabulary.fit(dataset, **options)
