@@ -1,0 +1,71 @@
+"""What the benchmarks share: timing in turns, tables, and the public data."""
+
+import os
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch_geometric.data import Batch, Data
+from torch_geometric.datasets import TUDataset
+
+Work = Callable[[], Any]
+
+
+def measure(works: Sequence[Work], repeats: int) -> tuple[list[float], list[Any]]:
+    """Returns median seconds after a warm-up, and results. The works take turns, as load drifts."""
+    results = [work() for work in works]
+    samples: list[list[float]] = [[] for _ in works]
+    for _ in range(repeats):
+        for work, seconds in zip(works, samples, strict=True):
+            start = time.perf_counter()
+            work()
+            if torch.cuda.is_initialized():
+                torch.cuda.synchronize()
+            seconds.append(time.perf_counter() - start)
+    return [statistics.median(seconds) for seconds in samples], results
+
+
+def require(condition: bool, claim: str) -> None:
+    if not condition:
+        raise AssertionError(f"Wrong output: expected that {claim}")
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def public_data(part: str) -> Path | None:
+    root = os.environ.get("PYG_EXPRESSIVE_DATA")
+    if root and (Path(root) / part).exists():
+        return Path(root) / part
+    print(f"\nSkipped: PYG_EXPRESSIVE_DATA does not name a folder that holds {part}")
+    return None
+
+
+def tu_graphs(name: str) -> list[Data] | None:
+    """A TU set, processed in a scratch folder because the public one may be read-only."""
+    if (source := public_data(f"tu/{name}/raw")) is None:
+        return None
+    with tempfile.TemporaryDirectory() as root:
+        raw = Path(root, name, "raw")
+        raw.mkdir(parents=True)
+        for file in source.iterdir():
+            shutil.copyfile(file, raw / file.name)
+        return list(TUDataset(root, name))
+
+
+def typical_batches(graphs: list[Data], count: int, batch_size: int = 32) -> list[Batch]:
+    """Of 101 shuffled batches, the ``count`` whose largest graph is nearest the median size."""
+    generator = torch.Generator().manual_seed(0)
+    draws = [torch.randperm(len(graphs), generator=generator)[:batch_size] for _ in range(101)]
+    sizes = torch.tensor([graph.num_nodes for graph in graphs])
+    draws.sort(key=lambda draw: int(sizes[draw].max()))
+    middle = draws[50 - count // 2 :][:count]
+    return [Batch.from_data_list([graphs[i] for i in draw]) for draw in middle]

@@ -1,0 +1,217 @@
+"""The layers beside their baselines: ``python -m benchmarks.layers [ROW ...]``.
+
+Every time is a forward and a backward pass in float32. Both sides share their weights, get their
+input in the form that suits them, and must agree in outputs and gradients.
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import Linear, Module, ModuleList, ReLU, Sequential
+from torch_geometric.data import Batch
+from torch_geometric.nn import GINConv
+
+from benchmarks import baselines
+from benchmarks._tools import Work, measure, print_table, require, tu_graphs, typical_batches
+from pyg_expressive.nn import FGNN, LGNN, FGNNConv, LGNNConv, MPNNConv, TupleLayout
+
+WIDTH = 64
+DEPTH = 3
+# Padded batches with more tuples than this need over 10 GB.
+MAX_PADDED_TUPLES = 800_000
+Result = tuple[list[Tensor], Sequence[Tensor]]
+
+
+def fgnn_conv(k: int = 2, width: int = WIDTH) -> FGNNConv:
+    factors = [
+        Sequential(Linear(width, width), ReLU(), Linear(width, width), ReLU()) for _ in range(k)
+    ]
+    return FGNNConv(width, width, k, factors=factors, update_nn=Linear(2 * width, width))
+
+
+def step(module: Module, forward: Callable[[], list[Tensor]], directions: list[Tensor]) -> Result:
+    outs = forward()
+    return [out.detach() for out in outs], torch.autograd.grad(
+        outs, list(module.parameters()), directions
+    )
+
+
+class Comparison:
+    """One batch and one stack of layers, run in each of the three ways."""
+
+    def __init__(self, convs: ModuleList, batch: Batch, k: int, width: int) -> None:
+        self.convs, self.batch, self.k = convs, batch.batch, k
+        self.layout = TupleLayout.from_batch(self.batch)
+        self.h, self.direction = torch.randn(
+            2, self.layout.num_rows(k), width, device=self.batch.device
+        )
+
+    def channels_first(self, h: Tensor) -> Tensor:
+        return self.layout.to_dense(h, self.k)[0].movedim(-1, 1).contiguous()
+
+    def graphs(self, h: Tensor) -> list[Tensor]:
+        dense, sizes = self.channels_first(h), self.layout.sizes.tolist()
+        return [dense[g, None, :, :n, :n].contiguous() for g, n in enumerate(sizes)]
+
+    def ours(self) -> Work:
+        def forward() -> list[Tensor]:
+            h, layout = self.h, TupleLayout.from_batch(self.batch)
+            for conv in self.convs:
+                h = conv(h, layout)
+            return [h]
+
+        return partial(step, self.convs, forward, [self.direction])
+
+    def through(self, layer: Callable[..., Tensor], h: Tensor, mask: Tensor | None) -> Tensor:
+        for conv in self.convs:
+            h = layer(conv, h, mask)
+        return h
+
+    def padded(self, layer: Callable[..., Tensor]) -> Work:
+        h, mask = self.channels_first(self.h), self.mask().to(self.h)
+        direction = self.channels_first(self.direction)
+        return partial(step, self.convs, lambda: [self.through(layer, h, mask)], [direction])
+
+    def one_by_one(self, layer: Callable[..., Tensor]) -> Work:
+        graphs = self.graphs(self.h)
+
+        def forward() -> list[Tensor]:
+            return [self.through(layer, h, None) for h in graphs]
+
+        return partial(step, self.convs, forward, self.graphs(self.direction))
+
+    def mask(self) -> Tensor:
+        return self.layout.to_dense(self.h[:, :1], self.k)[1].unsqueeze(1)
+
+    def check(self, ours: Result, theirs: Result) -> None:
+        (out,), gradients = ours
+        if len(theirs[0]) == 1:
+            expected, found = [self.channels_first(out)], [theirs[0][0] * self.mask()]
+        else:
+            expected, found = self.graphs(out), theirs[0]
+        for a, b in zip([*expected, *gradients], [*found, *theirs[1]], strict=True):
+            require(bool((a - b).norm() <= 5e-3 * b.norm()), "the baseline computes the same")
+
+
+def seconds_per_multiplication(device: torch.device) -> float:
+    matrix = torch.randn(2000, 2000, device=device)
+    return measure([lambda: matrix @ matrix], 5)[0][0] / 2000**3
+
+
+def fgnn(options: argparse.Namespace) -> None:
+    rows, pace = [], seconds_per_multiplication(options.device)
+    for name in options.datasets:
+        if (graphs := tu_graphs(name)) is None:
+            continue
+        convs = ModuleList(fgnn_conv() for _ in range(DEPTH)).to(options.device)
+        batches = typical_batches(graphs, options.batches)
+        largest = [int(batch.ptr.diff().max()) for batch in batches]
+        pad = 32 * max(largest) ** 2 <= MAX_PADDED_TUPLES or options.device.type == "cuda"
+        totals, multiplications = torch.zeros(2 + pad), 0
+        for batch in batches:
+            case = Comparison(convs, batch.to(options.device), 2, WIDTH)
+            works = [case.ours(), case.one_by_one(baselines.fgnn)]
+            if pad:
+                works.append(case.padded(baselines.fgnn))
+            seconds, results = measure(works, options.repeats)
+            for result in results[1:]:
+                case.check(results[0], result)
+            totals += torch.tensor(seconds)
+            # Backward is twice forward, but for the gradient of the first layer's input.
+            linear, product = WIDTH**2 * case.layout.num_rows(2), WIDTH * case.layout.num_rows(3)
+            multiplications += 3 * DEPTH * (6 * linear + product) - 3 * linear
+        ours, single, *padded = totals.tolist()
+        limit = multiplications * pace
+        rows.append([
+            name, str(sorted(largest)[len(largest) // 2]), f"{1e3 * ours / len(batches):.0f} ms",
+            f"{padded[0] / ours:.1f}×" if pad else "not run", f"{single / ours:.2f}×",
+            f"{ours / limit:.2f}×", f"{single / limit:.2f}×",
+        ])  # fmt: skip
+    header = [
+        "Set", "Largest graph", "Ours", "Faster than padded", "Faster than one by one",
+        "Ours over the limit", "One by one over the limit",
+    ]  # fmt: skip
+    print_table(f"Three 2-FGNN layers of {WIDTH} channels", header, rows)
+
+
+def lgnn(options: argparse.Namespace) -> None:
+    rows = []
+    # The stack of 203 maps at k=3 fits in memory only when narrow.
+    for name, k, width in [("NCI1", 2, WIDTH), ("MUTAG", 3, 4)]:
+        if (graphs := tu_graphs(name)) is None:
+            continue
+        conv = LGNNConv(width, width, k, nn=Sequential(ReLU(), Linear(width, width)))
+        convs = ModuleList([conv]).to(options.device)
+        case = Comparison(convs, typical_batches(graphs, 1)[0].to(options.device), k, width)
+        (ours, stacked), results = measure([case.ours(), case.padded(baselines.lgnn)], 3)
+        case.check(*results)
+        rows.append([name, str(k), str(width), f"{1e3 * ours:.0f} ms", f"{stacked / ours:.0f}×"])
+    print_table("One LGNNConv", ["Set", "k", "Channels", "Ours", "Faster than stacking"], rows)
+
+
+def mpnn(options: argparse.Namespace) -> None:
+    cases = {"100,000 nodes, 1,000,000 arcs": (100_000, torch.randint(100_000, (2, 10**6)), 1)}
+    if (graphs := tu_graphs("NCI1")) is not None:
+        batch = typical_batches(graphs, 1)[0]
+        cases["NCI1, a batch of 32"] = (batch.num_nodes, batch.edge_index, 50)
+    gin = GINConv(Sequential(Linear(WIDTH, WIDTH), ReLU(), Linear(WIDTH, WIDTH)))
+    convs = ModuleList([MPNNConv(WIDTH, WIDTH), gin]).to(options.device)
+
+    def hidden_layer(conv: Module, x: Tensor, edge_index: Tensor) -> None:
+        out = conv(x, edge_index)
+        torch.autograd.grad(out, [x, *conv.parameters()], x.detach())
+
+    rows = []
+    for name, (num_nodes, edge_index, boost) in cases.items():
+        x = torch.randn(num_nodes, WIDTH, device=options.device, requires_grad=True)
+        works = [partial(hidden_layer, conv, x, edge_index.to(options.device)) for conv in convs]
+        (ours, theirs), _ = measure(works, options.repeats * boost)
+        rows.append([name, f"{1e3 * ours:.2f} ms", f"{ours / theirs:.2f}×"])
+    print_table("One MPNNConv", ["Graph", "Ours", "Time over GINConv's"], rows)
+
+
+def lift(options: argparse.Namespace) -> None:
+    def train(model: Module, batch: Batch) -> None:
+        out = model(batch.x, batch.edge_index, batch=batch.batch)
+        torch.autograd.grad(out.sum(), list(model.parameters()))
+
+    rows = []
+    for name in options.datasets:
+        if (graphs := tu_graphs(name)) is None:
+            continue
+        batch = typical_batches(graphs, 1)[0].to(options.device)
+        models = [
+            family(batch.num_features, WIDTH, DEPTH, 2, level="graph").to(options.device)
+            for family in (FGNN, LGNN)
+        ]
+        works: list[Work] = [partial(models[0].lift, batch.x, batch.edge_index, None, batch.batch)]
+        works += [partial(train, model, batch) for model in models]
+        (lifting, *steps), _ = measure(works, options.repeats)
+        shares = [f"{lifting / seconds:.1%} of {1e3 * seconds:.0f} ms" for seconds in steps]
+        rows.append([name, f"{1e3 * lifting:.1f} ms", *shares])
+    print_table("The lift", ["Set", "Lift", "In a step of FGNN", "In a step of LGNN"], rows)
+
+
+ROWS = {"fgnn": fgnn, "lgnn": lgnn, "mpnn": mpnn, "lift": lift}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; default all")
+    parser.add_argument("--datasets", nargs="+", default=["MUTAG", "NCI1", "ENZYMES", "PROTEINS"])
+    parser.add_argument("--batches", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--device", type=torch.device, default=torch.device("cpu"))
+    options = parser.parse_args(argv)
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"unknown rows {sorted(unknown)}; choose from {list(ROWS)}")
+    for row in options.rows or ROWS:
+        torch.manual_seed(0)
+        ROWS[row](options)
+
+
+if __name__ == "__main__":
+    main()

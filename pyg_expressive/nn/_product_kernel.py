@@ -1,0 +1,199 @@
+"""The folklore product on the CPU, for any order, with channels as the lanes of a vector.
+
+A matrix product for each channel needs the channels first, and on small graphs the transposes
+cost more than the arithmetic. Here states stay as they are: a tile of output rows is summed in
+vector registers. numba cannot be told to do that, so the tile is written in LLVM's own terms.
+"""
+
+import itertools
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from torch import Tensor
+
+from pyg_expressive._jit import kernel, parallel_kernel
+from pyg_expressive.nn._layout import SizeGroup
+
+# Not every threading layer of numba takes two callers at once.
+_THREADS_IN_USE = threading.Lock()
+# In bytes. Narrower rows are padded; in wider ones the last vector overlaps the one before.
+_WIDEST_VECTOR = 64
+_BAND_BYTES = 400_000
+# The sums of a tile must fit the registers: 32 with AVX-512, else often 16.
+_VECTOR, _SIDE = (64, 4) if torch.backends.cpu.get_cpu_capability() == "AVX512" else (32, 3)
+
+
+def contract_on_cpu(
+    out: Tensor, others: Sequence[Tensor], groups: Sequence[SizeGroup], target: int, exponent: float
+) -> None:
+    """Writes operand ``target`` of the contraction to ``out``; all tensors are contiguous."""
+    if out.numel() == 0:
+        return
+    if (missing := _WIDEST_VECTOR // out.element_size() - out.size(1)) > 0:
+        wide, *others = (torch.nn.functional.pad(t, (0, missing)) for t in (out, *others))
+        contract_on_cpu(wide, others, groups, target, exponent)
+        out.copy_(wide[:, : out.size(1)])
+        return
+    arrays = tuple(other.detach().numpy() for other in others)
+    arguments = (out.numpy(), arrays, np.array(groups, np.int64), target, exponent)
+    threads = torch.get_num_threads()
+    if threads == 1:
+        # Loader workers have one thread, and OpenMP does not survive their fork.
+        _contract_part(*arguments, 0, 1)
+        return
+    with _THREADS_IN_USE:
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        # Starting numba's OpenMP pool overwrites the thread count that it shares with torch.
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        _contract_in_parallel(*arguments, numba.get_num_threads())
+
+
+def _tile_shape(k: int) -> tuple[int, ...]:
+    return (_SIDE, _SIDE) if k == 2 else (*[1] * (k - 3), 2, 2, _SIDE)
+
+
+@intrinsic
+def _sum_tile(  # type: ignore[no-untyped-def]
+    typing_context, out, others, strides, corner, n, start, scale
+):
+    """Writes one vector of channels, from element ``start`` on, for the tile at ``corner``.
+
+    ``strides[r, d]`` is operand ``r``'s step along index ``d``. Operand ``r < k`` does not depend
+    on index ``r``; operand ``k`` is the output, and index ``k`` is summed.
+    """
+    k, item_bytes = len(others), out.dtype.bitwidth // 8
+    shape = _tile_shape(k)
+    points = list(itertools.product(*map(range, shape)))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def data(array_type: Any, array: Any) -> Any:
+            return context.make_array(array_type)(context, builder, array).data
+
+        def read(pointer: Any, position: int) -> Any:
+            return builder.load(builder.gep(pointer, [size.type(position)]))
+
+        size, first, factor = values[4:]
+        bases = [
+            *map(data, others, cgutils.unpack_tuple(builder, values[1])),
+            data(out, values[0]),
+        ]
+        steps = [
+            [read(data(strides, values[2]), r * (k + 1) + d) for d in range(k + 1)]
+            for r in range(k + 1)
+        ]
+        # Past the graph's edge a tile repeats its last row, and so writes the same values again.
+        last = builder.sub(size, size.type(1))
+        indices = []
+        for d, side in enumerate(shape):
+            wanted = [builder.add(read(data(corner, values[3]), d), size.type(t)) for t in range(side)]
+            indices.append([builder.select(builder.icmp_signed("<", i, last), i, last) for i in wanted])
+
+        scalar = context.get_value_type(out.dtype)
+        vector = ir.VectorType(scalar, _VECTOR // item_bytes)
+
+        def address(r: int, point: tuple[int, ...], offset: Any) -> Any:
+            for d in range(k):
+                if d != r:
+                    offset = builder.add(offset, builder.mul(indices[d][point[d]], steps[r][d]))
+            return builder.bitcast(builder.gep(bases[r], [offset]), vector.as_pointer())
+
+        sums = {point: cgutils.alloca_once_value(builder, vector(None)) for point in points}
+        with cgutils.for_range(builder, size) as loop:
+            offsets = [builder.add(first, builder.mul(loop.index, step[k])) for step in steps[:k]]
+            for point in points:
+                # LLVM merges the loads that several points share.
+                term, *rest = (
+                    builder.load(address(r, point, offsets[r]), align=item_bytes) for r in range(k)
+                )
+                for value in rest:
+                    term = builder.fmul(term, value, flags=("contract",))
+                total = builder.fadd(builder.load(sums[point]), term, flags=("contract",))
+                builder.store(total, sums[point])
+
+        factors = vector(None)
+        for lane in range(vector.count):
+            factors = builder.insert_element(factors, factor, ir.IntType(32)(lane))
+        for point in points:
+            result = builder.fmul(builder.load(sums[point]), factors)
+            builder.store(result, address(k, point, first), align=item_bytes)
+
+    return types.void(out, others, strides, corner, types.int64, types.int64, out.dtype), generate
+
+
+@kernel
+def _contract_part(
+    out: np.ndarray,
+    others: tuple[np.ndarray, ...],
+    groups: np.ndarray,
+    target: int,
+    exponent: float,
+    part: int,
+    parts: int,
+) -> None:
+    """One of ``parts`` even shares of the contraction; ``groups`` holds (size, graphs) rows."""
+    k, channels, lanes = len(others), out.shape[1], _VECTOR // out.itemsize
+    sides = np.ones(k, np.int64)
+    sides[-3:] = _SIDE if k == 2 else 2
+    sides[-1] = _SIDE
+    strides = np.zeros((k + 1, k + 1), np.int64)
+    corner = np.zeros(k, np.int64)
+    first = turn = 0
+    for group in range(len(groups)):
+        n = groups[group, 0]
+        _fill_strides(strides, target, n, channels)
+        scale = float(n) ** -exponent
+        # A band of the last index at a time, so that what the tiles share stays in the cache.
+        band = _SIDE * max(1, _BAND_BYTES // (n * _SIDE * channels * out.itemsize))
+        lines = 1
+        for d in range(k - 1):
+            lines *= (n + sides[d] - 1) // sides[d]
+        for _ in range(groups[group, 1]):
+            turn += 1
+            share = (part + turn) % parts
+            for band_start in range(0, n, band):
+                for line in range(lines * share // parts, lines * (share + 1) // parts):
+                    rest = line
+                    for d in range(k - 2, -1, -1):
+                        count = (n + sides[d] - 1) // sides[d]
+                        corner[d] = rest % count * sides[d]
+                        rest //= count
+                    for column in range(band_start, min(n, band_start + band), _SIDE):
+                        corner[k - 1] = column
+                        for lane in range(0, channels, lanes):
+                            start = first + min(lane, channels - lanes)
+                            _sum_tile(out, others, strides, corner, n, start, scale)
+            first += n**k * channels
+
+
+@kernel
+def _fill_strides(strides: np.ndarray, target: int, n: int, channels: int) -> None:
+    """Renumbers operands and indices so that ``target`` comes last."""
+    k = len(strides) - 1
+    for r in range(k + 1):
+        role = target if r == k else r + (r >= target)
+        for d in range(k + 1):
+            index = target if d == k else d + (d >= target)
+            # The summed index j of the definition stands in position `role`.
+            position = role if index == k else index
+            strides[r, d] = 0 if d == r else channels * n ** (k - 1 - position)
+
+
+@parallel_kernel
+def _contract_in_parallel(
+    out: np.ndarray,
+    others: tuple[np.ndarray, ...],
+    groups: np.ndarray,
+    target: int,
+    exponent: float,
+    parts: int,
+) -> None:
+    for part in numba.prange(parts):
+        _contract_part(out, others, groups, target, exponent, np.int64(part), parts)
