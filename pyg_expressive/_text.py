@@ -1,6 +1,7 @@
-"""Reads the lines of a text file that hold data."""
+"""Reads the lines of a text file that hold data, and lays out tables."""
 
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 
@@ -14,3 +15,13 @@ def data_lines(
         raise ValueError(f"{path}: not UTF-8 text ({error.reason}); save it as UTF-8") from None
     lines = enumerate((line.strip() for line in text.split("\n")), start=1)
     return [(number, line) for number, line in lines if line and not line.startswith(comments)]
+
+
+def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligns the first column to the left and the others to the right."""
+    cells = [list(map(str, row)) for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]).rstrip()
+        for first, *others in cells
+    )

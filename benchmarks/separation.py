@@ -1,0 +1,126 @@
+"""Checks that the untrained networks separate exactly what their tests do, on public benchmarks.
+
+    python benchmarks/separation.py                       # everything but the long runs
+    python benchmarks/separation.py brec --separators 3-FWL 3-FGNN --resume results
+    python benchmarks/separation.py brec --separators 2-FGNN --protocol trained --resume results
+
+The datasets are downloaded to BREC/, EXP/, Graph8c/ and SR/ under --root.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import networkx as nx
+
+from pyg_expressive.datasets import BREC, EXP, Graph8c, StronglyRegular, cfi_pair
+from pyg_expressive.separation import evaluate_brec, matching_test, partition
+
+PROGRESS = sys.stderr.isatty()
+
+
+def small(args: argparse.Namespace) -> Iterator[str]:
+    graphs = nx.graph_atlas_g()[1:209]
+    yield f"{len(graphs)} graphs of 1 to 6 nodes"
+    for name in args.separators or ["MPNN", "2-LGNN", "3-LGNN", "2-FGNN", "3-FGNN"]:
+        test = name if name.endswith("WL") else matching_test(name)
+        for level in ("graph", "node"):
+            found = partition(name, graphs, level=level, seed=args.seed)
+            relation = "equal to" if found == partition(test, graphs, level=level) else "NOT"
+            yield f"{name}: {found.num_classes} {level} classes, {relation} those of {test}"
+
+
+def cfi(args: argparse.Namespace) -> Iterator[str]:
+    pairs = {n: cfi_pair(nx.complete_graph(n)) for n in (2, 3, 4)}
+    yield "CFI pairs over K2, K3 and K4"
+    tests = ["1-WL", "2-WL", "3-WL", "2-FWL", "4-WL", "3-FWL"]
+    for name in args.separators or [
+        *tests,
+        "MPNN",
+        "2-LGNN",
+        "3-LGNN",
+        "2-FGNN",
+        "4-LGNN",
+        "3-FGNN",
+    ]:
+        found = [n for n in pairs if partition(name, pairs[n], seed=args.seed).num_classes == 2]
+        yield f"{name}: separates {', '.join(f'K{n}' for n in found)}"
+
+
+def exp(args: argparse.Namespace) -> Iterator[str]:
+    graphs = list(EXP(args.root / "EXP"))
+    yield f"EXP, {len(graphs) // 2} pairs"
+    for name in args.separators or ["1-WL", "2-FWL", "2-FGNN"]:
+        result = evaluate_brec(name, graphs, seed=args.seed, progress=PROGRESS)
+        yield f"{name}: {result.num_separated} separated, {len(result.unreliable)} unreliable"
+
+
+def graph8c(args: argparse.Namespace) -> Iterator[str]:
+    graphs = list(Graph8c(args.root / "Graph8c"))
+    yield f"graph8c, {len(graphs):,} graphs"
+    for name in args.separators or ["1-WL", "MPNN", "2-FWL", "2-FGNN"]:
+        found = partition(name, graphs, seed=args.seed, progress=PROGRESS)
+        yield f"{name}: {found.num_classes:,} classes, {found.num_pairs_together} pairs together"
+
+
+def sr(args: argparse.Namespace) -> Iterator[str]:
+    families = [StronglyRegular(args.root / "SR", family) for family in StronglyRegular.families]
+    yield f"Strongly regular families of {[len(graphs) for graphs in families]} graphs"
+    for name in args.separators or ["2-FWL", "2-FGNN", "3-FWL", "3-FGNN"]:
+        counts = [partition(name, graphs, seed=args.seed).num_classes for graphs in families]
+        yield f"{name}: {counts} classes"
+
+
+def brec(args: argparse.Namespace) -> Iterator[str]:
+    graphs = list(BREC(args.root / "BREC"))
+    yield f"BREC, {args.protocol} protocol"
+    separated: dict[str, list[int]] = {}
+    defaults = ["2-FGNN"] if args.protocol == "trained" else ["1-WL", "2-FWL", "2-FGNN"]
+    for name in args.separators or defaults:
+        result = evaluate_brec(
+            name,
+            graphs,
+            protocol=args.protocol,
+            parts=args.parts,
+            pairs=args.pairs,
+            resume=args.resume and args.resume / f"brec-{name}-{args.protocol}-{args.seed}.json",
+            seed=args.seed,
+            progress=PROGRESS,
+        )
+        same = "".join(f", the same as {n}" for n in separated if separated[n] == result.separated)
+        separated[name] = result.separated
+        yield f"{name}: {result.num_separated} pairs{same}\n{result}\n"
+
+
+SUITES = {suite.__name__: suite for suite in (small, cfi, exp, graph8c, sr, brec)}
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; by default all")
+    parser.add_argument("--separators", nargs="+", type=str.upper, help="tests and families")
+    parser.add_argument("--root", type=Path, default=Path("data"))
+    parser.add_argument("--seed", type=int, default=0)
+    group = parser.add_argument_group("BREC")
+    group.add_argument("--protocol", choices=("noise", "trained"), default="noise")
+    group.add_argument("--parts", nargs="+", choices=list(BREC.parts))
+    group.add_argument("--pairs", nargs="+", type=int)
+    group.add_argument("--resume", type=Path, help="a folder that keeps finished pairs")
+    args = parser.parse_args(argv)
+    if unknown := set(args.suites) - set(SUITES):
+        parser.error(f"no suite named {min(unknown)!r}; choose from {', '.join(SUITES)}")
+
+    for name in args.suites or SUITES:
+        start = time.perf_counter()
+        for line in SUITES[name](args):
+            print(f"[{time.perf_counter() - start:6.1f} s] {line}", flush=True)
+            start = time.perf_counter()
+        print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Untrained networks that show all that their family can separate."""
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+from torch_geometric.nn import Linear
+
+from pyg_expressive._graph import check_integer
+from pyg_expressive.nn import FGNN, LGNN, MPNN, EquivariantLinear
+from pyg_expressive.separation._families import parse_family
+
+WIDTH = 16
+
+
+class Recipe(NamedTuple):
+    num_layers: int
+    aggr: str
+    # Weights are uniform within ± gain / √fan_in. Too small, and a difference fades from layer to
+    # layer until rounding hides it; too large, and the rounding errors grow instead.
+    gain: float
+    equivariant_gain: float = 0.0
+
+
+RECIPES = {
+    "MPNN": Recipe(num_layers=10, aggr="sum", gain=2.0),
+    "LGNN": Recipe(num_layers=6, aggr="mean", gain=3.0, equivariant_gain=20.0),
+    "FGNN": Recipe(num_layers=6, aggr="sqrt", gain=3.0),
+}
+
+
+def probe(
+    family: str,
+    in_channels: int,
+    *,
+    level: str = "graph",
+    edge_dim: int | None = None,
+    num_layers: int | None = None,
+) -> MPNN | LGNN | FGNN:
+    r"""A fresh, untrained float64 network with 16 outputs, set up to attain its family's bound.
+
+    It is the ordinary public model. With ReLU, GELU or norms, the difference between two hard
+    graphs shrinks in each layer until it is lost in rounding. The probe has sine activations, large
+    weights, no norm, residuals and a readout after every layer, so that each layer acts like a hash
+    function. That is good for telling graphs apart and bad for learning.
+
+    Args:
+        family: ``"MPNN"``, ``"k-LGNN"`` or ``"k-FGNN"``, with :math:`k \geq 2`.
+        in_channels: The number of node features, which should be of about unit size; ``0`` takes
+            ``x=None``.
+        level: ``"graph"``, ``"node"`` or ``"edge"``.
+        edge_dim: The number of arc features.
+        num_layers: By default 6, or 10 for an MPNN. A layer is one round of the test, so graphs
+            that need more rounds, such as long paths for an MPNN, need more layers.
+
+    Example:
+        >>> probe("2-FGNN", in_channels=0)
+        FGNN(0, 16, num_layers=6, k=2, level='graph')
+    """
+    kind, k = parse_family(family)
+    recipe = RECIPES[kind]
+    # Lazy weights would be drawn later, at the usual scale.
+    check_integer("in_channels", in_channels, 0)
+    check_integer("edge_dim", edge_dim or 0, 0)
+    options: dict[str, Any] = {
+        "in_channels": in_channels,
+        "hidden_channels": WIDTH,
+        "num_layers": recipe.num_layers if num_layers is None else num_layers,
+        "out_channels": WIDTH,
+        "level": level,
+        "edge_dim": edge_dim,
+        "act": torch.sin,
+        "norm": None,
+        "dropout": 0.0,
+        "jk": "cat",
+        "aggr": recipe.aggr,
+        "readout": "mean",
+        "readout_norm": None,
+        "residual": True,
+    }
+    model = (
+        MPNN(**options) if kind == "MPNN" else (LGNN if kind == "LGNN" else FGNN)(k=k, **options)
+    )
+    model = model.double()
+    for module in model.modules():
+        if isinstance(module, EquivariantLinear):
+            fan_in = module.weight.numel() // module.out_channels
+            _initialize(module, recipe.equivariant_gain / math.sqrt(fan_in))
+        elif isinstance(module, (Linear, torch.nn.Linear)):
+            _initialize(module, recipe.gain / math.sqrt(module.weight.size(1)))
+    return model
+
+
+def _initialize(module: torch.nn.Module, bound: float) -> None:
+    for parameter in module.parameters():
+        torch.nn.init.uniform_(parameter, -bound, bound)

@@ -1,0 +1,166 @@
+import math
+
+import networkx as nx
+import pytest
+import torch
+from torch_geometric.nn import global_add_pool
+
+from pyg_expressive.datasets import cfi_pair
+from pyg_expressive.separation import _brec, _brec_protocol, evaluate_brec
+
+
+@pytest.fixture
+def pairs():
+    """Pairs that fall to 1-WL, 2-FWL and 3-FWL."""
+    return [graph for n in (2, 3, 4) for graph in cfi_pair(nx.complete_graph(n))]
+
+
+class EdgeCount(torch.nn.Linear):
+    """Sees a graph's number of arcs, and as much of its labelling as ``leak`` lets through."""
+
+    def __init__(self, leak=0.0, outputs=16):
+        super().__init__(1, outputs)
+        self.leak = leak
+
+    def forward(self, x, edge_index, batch, batch_size):
+        arcs = 1 + self.leak * edge_index.prod(0)[:, None].to(x.dtype)
+        return super().forward(global_add_pool(arcs, batch[edge_index[0]], batch_size))
+
+
+def test_each_separator_gets_the_pairs_within_its_bound(pairs):
+    found = [
+        evaluate_brec(name, pairs).separated for name in ("1-WL", "2-FGNN", "3-FWL", EdgeCount)
+    ]
+    assert found == [[0], [0, 1], [0, 1, 2], [0]]
+
+
+def test_the_trained_protocol_finds_real_differences_and_no_others(pairs):
+    result = evaluate_brec(EdgeCount, pairs[:4], protocol="trained")
+    assert (result.separated, result.unreliable) == ([0], [])
+    assert result.pairs[0].statistic > 72.34 > result.pairs[0].control
+
+
+def test_outputs_without_noise_need_the_ridge(pairs):
+    assert evaluate_brec(EdgeCount, pairs[:2], protocol="trained", ridge=0).separated == []
+
+
+def test_the_trained_protocol_trains_for_twenty_epochs_unless_the_loss_is_low(pairs):
+    models = []
+
+    class Watched(EdgeCount):
+        def __init__(self):
+            super().__init__()
+            self.start, self.steps = self.weight.detach().clone(), 0
+            torch.nn.init.constant_(self.bias, 1e-3)
+            models.append(self)
+
+        def forward(self, x, edge_index, batch, batch_size):
+            self.steps += self.training
+            return super().forward(x, edge_index, batch, batch_size)
+
+    evaluate_brec(Watched, pairs[:4], protocol="trained")
+    easy, hopeless = models[-2:]
+    assert easy.steps < hopeless.steps == 20 * 4
+    assert not torch.equal(hopeless.weight, hopeless.start)
+
+
+def test_the_statistic_is_the_squared_mahalanobis_distance_of_the_mean():
+    differences = torch.tensor([[4.0, 1], [2, 1], [3, 3], [3, -1]])
+    assert _brec_protocol.t_squared(differences, 0) == pytest.approx(9 / (2 / 3) + 1 / (8 / 3))
+    assert math.isnan(_brec_protocol.t_squared(differences / 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("statistic", "control", "separated", "reliable"),
+    [(73, 1, True, True), (72, 1, False, True), (500, 80, True, False), (80, 80, False, False)],
+)
+def test_verdicts_follow_the_benchmarks_rule(statistic, control, separated, reliable):
+    assert _brec_protocol.judge(statistic, control) == (separated, reliable)
+
+
+def test_a_model_that_sees_the_labelling_is_unreliable_and_scores_nothing(pairs):
+    result = evaluate_brec(lambda: EdgeCount(leak=1), pairs[2:])
+    assert (result.separated, result.unreliable) == ([], [0, 1])
+    assert "Pair 0: The model is not invariant" in str(result)
+
+
+def test_an_interrupted_run_resumes_to_the_same_result(pairs, tmp_path, monkeypatch):
+    options = {"protocol": "trained", "resume": tmp_path / "run.json"}
+    expected = evaluate_brec(EdgeCount, pairs[:4], protocol="trained")
+    train, started = _brec.train_and_test, []
+
+    def stop_at_the_second(model, first, *args):
+        started.append(first.num_nodes)
+        if len(started) == 2:
+            raise KeyboardInterrupt
+        return train(model, first, *args)
+
+    monkeypatch.setattr(_brec, "train_and_test", stop_at_the_second)
+    with pytest.raises(KeyboardInterrupt):
+        evaluate_brec(EdgeCount, pairs[:4], **options)
+    assert evaluate_brec(EdgeCount, pairs[:4], **options) == expected
+    assert started == [2, 6, 6]
+
+
+def test_saved_results_are_not_taken_for_those_of_another_run(pairs, tmp_path):
+    path = tmp_path / "run.json"
+    assert evaluate_brec(EdgeCount, pairs[:2], resume=path).separated == [0]
+    assert evaluate_brec(EdgeCount, pairs[2:4], resume=path).separated == []
+    with pytest.raises(ValueError, match="another separator"):
+        evaluate_brec(lambda: EdgeCount(outputs=3), pairs, resume=path)
+    with pytest.raises(ValueError, match="another seed"):
+        evaluate_brec(EdgeCount, pairs, resume=path, seed=1)
+    path.write_text("my notes")
+    with pytest.raises(ValueError, match="not a file of saved results"):
+        evaluate_brec(EdgeCount, pairs, resume=path)
+    assert path.read_text() == "my notes"
+
+
+@pytest.mark.parametrize(
+    ("separator", "options", "cause"),
+    [
+        ("1-WL", {"protocol": "trained"}, "cannot be trained"),
+        (lambda: EdgeCount(outputs=3), {"protocol": "trained"}, "16 outputs"),
+        ("1-WL", {"parts": "cfi"}, "'parts' must be one of"),
+        ("1-WL", {"pairs": [3]}, "no such pair"),
+    ],
+)
+def test_misuse_names_its_cause(pairs, separator, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        evaluate_brec(separator, pairs, **options)
+
+
+def test_broken_pairs_are_refused(pairs):
+    with pytest.raises(ValueError, match="has 5 graphs"):
+        evaluate_brec("1-WL", pairs[1:])
+    with pytest.raises(ValueError, match="are of pairs 0 and 1"):
+        evaluate_brec("1-WL", [graph.update({"pair": i}) for i, graph in enumerate(pairs)])
+
+
+def test_the_tests_have_their_known_scores_on_brec(brec):
+    assert evaluate_brec("1-WL", brec).num_separated == 0
+    result = evaluate_brec("2-FWL", brec)
+    assert result.separated == [*range(110), *range(160, 320)]
+    scores = {part: scored.num_separated for part, scored in result.by_part.items()}
+    assert scores == {
+        "basic": 60,
+        "regular": 50,
+        "str": 0,
+        "extension": 100,
+        "cfi": 60,
+        "4vtx": 0,
+        "dr": 0,
+    }
+    assert evaluate_brec("3-FWL", brec, parts=["str", "dr"]).num_separated == 70
+
+
+def test_the_untrained_2_fgnn_separates_a_sample_of_brec_as_2_fwl_does(brec):
+    sample = range(0, 400, 9)
+    result = evaluate_brec("2-FGNN", brec, pairs=sample)
+    assert result.separated == evaluate_brec("2-FWL", brec, pairs=sample).separated
+    assert result.unreliable == []
+
+
+def test_the_trained_2_fgnn_separates_a_brec_pair_within_its_bound_only(brec):
+    result = evaluate_brec("2-FGNN", brec, protocol="trained", pairs=[0, 110])
+    assert (result.separated, result.unreliable) == ([0], [])
