@@ -1,0 +1,115 @@
+import itertools
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.loader import DataLoader
+
+from pyg_expressive.loader import TupleBatchSampler
+
+
+def graphs(sizes):
+    return [Data(num_nodes=n) for n in sizes]
+
+
+def flat(batches):
+    return sorted(itertools.chain(*batches))
+
+
+sizes = st.lists(st.integers(0, 12), max_size=40)
+SPREAD = graphs([3 + i % 9 for i in range(90)])
+
+
+@settings(max_examples=100)
+@given(sizes, st.integers(1, 400), st.integers(1, 3), st.booleans(), st.none() | st.integers(1, 5))
+def test_each_epoch_holds_each_graph_once_within_the_limits(sizes, budget, k, shuffle, most):
+    sampler = TupleBatchSampler(graphs(sizes), budget, k, shuffle=shuffle, max_graphs=most)
+    length = len(sampler)
+    for _ in range(3):
+        batches = list(sampler)
+        assert len(batches) == length
+        assert flat(batches) == list(range(len(sizes)))
+        for batch in batches:
+            assert len(batch) == 1 or 0 <= sum(sizes[i] ** k for i in batch) <= budget
+            assert 1 <= len(batch) <= (most or len(sizes))
+
+
+def test_a_graph_over_the_budget_follows_the_chosen_rule():
+    dataset = graphs([2, 9, 0, 2])
+    assert list(TupleBatchSampler(dataset, 10)) == [[0], [1], [2, 3]]
+    skipping = TupleBatchSampler(dataset, 10, oversize="skip")
+    assert (list(skipping), skipping.oversized) == ([[0, 2, 3]], [1])
+    with pytest.raises(ValueError, match="Graph 1 has 81 tuples"):
+        TupleBatchSampler(dataset, 10, oversize="error")
+
+
+def test_shuffles_follow_the_seed_and_the_epoch():
+    def epochs(**options):
+        sampler = TupleBatchSampler(SPREAD, 400, shuffle=True, **options)
+        return [list(sampler) for _ in range(2)]
+
+    assert epochs(seed=1) == epochs(seed=1) != epochs(seed=2)
+    resumed = TupleBatchSampler(SPREAD, 400, shuffle=True, seed=1)
+    resumed.set_epoch(1)
+    assert list(resumed) == epochs(seed=1)[1]
+    torch.manual_seed(5)
+    first = epochs()
+    assert epochs() != first
+    torch.manual_seed(5)
+    assert epochs() == first
+
+
+def test_a_shuffle_gives_graphs_new_companions():
+    sampler = TupleBatchSampler(SPREAD, 400, shuffle=True, seed=0)
+    first, second = (
+        {pair for batch in sampler for pair in itertools.permutations(batch, 2)} for _ in range(2)
+    )
+    assert len(first & second) < 0.2 * len(first)
+
+
+@given(sizes, st.integers(1, 400), st.integers(2, 4), st.booleans())
+def test_replicas_get_equally_many_batches_and_all_graphs(sizes, budget, replicas, shuffle):
+    samplers = [
+        TupleBatchSampler(graphs(sizes), budget, shuffle=shuffle, num_replicas=replicas, rank=rank)
+        for rank in range(replicas)
+    ]
+    epochs = [list(sampler) for sampler in samplers]
+    assert {len(epoch) for epoch in epochs} == {len(sampler) for sampler in samplers}
+    assert len({len(epoch) for epoch in epochs}) == 1
+    batches = list(itertools.chain(*epochs))
+    assert set(flat(batches)) == set(range(len(sizes)))
+    assert len(flat(batches)) == len(sizes) or all(len(batch) == 1 for batch in batches)
+
+
+def test_replicas_get_batches_of_similar_cost():
+    costs = [
+        sum(SPREAD[i].num_nodes ** 2 for i in itertools.chain(*sampler))
+        for sampler in (
+            TupleBatchSampler(SPREAD, 400, shuffle=True, num_replicas=2, rank=r) for r in (0, 1)
+        )
+    ]
+    assert max(costs) < 1.1 * min(costs)
+
+
+def test_it_drives_a_pyg_loader():
+    loader = DataLoader(SPREAD, batch_sampler=TupleBatchSampler(SPREAD, 400, shuffle=True))
+    counts = [batch.num_graphs for batch in loader]
+    assert (len(counts), sum(counts)) == (len(loader), len(SPREAD))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "options", "error", "message"),
+    [
+        (SPREAD, {"max_tuples": 0}, ValueError, "'max_tuples' must be at least 1"),
+        (SPREAD, {"max_tuples": 1.5}, TypeError, "'max_tuples' must be an integer"),
+        (SPREAD, {"max_tuples": 9, "rank": 1}, ValueError, "'rank' must be under"),
+        (SPREAD, {"max_tuples": 9, "oversize": "cut"}, ValueError, "'oversize' must be one of"),
+        ([HeteroData()], {"max_tuples": 9}, TypeError, "to_homogeneous"),
+        ([3], {"max_tuples": 9}, TypeError, "'dataset' must hold 'Data'"),
+    ],
+)
+def test_bad_input_is_named(dataset, options, error, message):
+    with pytest.raises(error, match=message):
+        TupleBatchSampler(dataset, **options)
