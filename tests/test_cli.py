@@ -220,6 +220,8 @@ def test_compare_says_which_attributes_it_left_out(run, failure):
         "Export of May\n\nFROM;TO;\n1;2;\n2;3;\n",
         'left,right\n"1","2"\n"2","3"\n',
         "1 2 {'weight': 1, 'kind': 'x'}\n2 3 {}\n",
+        "weight,,target,source\n7,,2,1\n,,3,2\n",
+        "source,target,weight\n1,2,\n2,3,7\n",
         "1;2;0,5\n2;3;1,5\n",
     ],
 )
@@ -231,7 +233,7 @@ def test_edge_lists_as_people_save_them_read_like_clean_ones(tmp_path, content):
 def test_edge_lists_keep_names_and_columns(tmp_path):
     (tmp_path / "edges").write_text('source,target,Km\nNew York,"Paris, TX",2e3\n')
     edges = read_edge_list(tmp_path / "edges", False).edges(data=True)
-    assert list(edges) == [("New York", "Paris, TX", {"km": 2000})]
+    assert list(edges) == [("New York", "Paris, TX", {"Km": 2000})]
 
 
 @pytest.mark.parametrize(
@@ -242,6 +244,7 @@ def test_edge_lists_keep_names_and_columns(tmp_path):
         ("bad.txt", "1 2\n3\n", "line 2: expected two node names"),
         ("bad.txt", "a b\nb New York\n", "line 2: has 3 fields, but line 1 has 2"),
         ("bad.txt", "Ann Bob\nbob Cy\n", "'bob' and 'Bob' may or may not be one node"),
+        ("bad.txt", "a \u00e9\ne\u0301 b\n", "may or may not be one node"),
         ("bad.txt", "1 2\n2.0 3\n", "'2.0' and '2' may or may not be one node"),
         ("bad.txt", "1 2 5\n2 1 6\n", "listed before with other values"),
         ("bad.txt", "0 1 1 0\n1 0 0 1\n", "Adjacency matrices"),
@@ -256,7 +259,7 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(
     failure, graph6, tmp_path, name, content, cause
 ):
     if content is not None:
-        (tmp_path / name).write_text(content)
+        (tmp_path / name).write_bytes(content.encode())
     message = failure("compare", graph6("good.g6", [HEXAGON]), name)
     assert message.startswith(f"pyg-expressive: {name}: ")
     assert cause in message

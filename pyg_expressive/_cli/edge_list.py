@@ -3,6 +3,7 @@
 import ast
 import csv
 import re
+import unicodedata
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,9 @@ from pyg_expressive._text import data_lines
 Row = tuple[int, list[str]]
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
-ENDS = r"(source|src|from|start|tail) (target|dst|dest|destination|to|end|head)"
-NUMBERED_ENDS = r"(node|vertex|id|protein|gene)_?[1a] (node|vertex|id|protein|gene)_?[2b]"
-HEADER = re.compile(rf"{ENDS}|{NUMBERED_ENDS}", re.IGNORECASE)
+SOURCE = re.compile(r"source|src|from|(node|vertex|id)[ _]?[1a]", re.IGNORECASE)
+TARGET = re.compile(r"target|dst|dest|destination|to|(node|vertex|id)[ _]?[2b]", re.IGNORECASE)
+MAX_TITLE_ROWS = 5
 
 
 def read_edge_list(path: Path, directed: bool) -> nx.Graph:
@@ -62,17 +63,28 @@ def _split(lines: list[tuple[int, str]]) -> list[Row]:
 
 def _take_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     """Returns the names of the attribute columns, if given, and the rows below them."""
-    for position, (_, fields) in enumerate(rows):
-        has_title_above = all(len(above) < len(fields) for _, above in rows[:position])
-        if HEADER.fullmatch(" ".join(fields[:2])) and has_title_above:
-            return fields[2:], rows[position + 1 :]
-        if position == 5:
-            break
+    for position, (_, header) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
+        ends = [
+            i for end in (SOURCE, TARGET) for i, name in enumerate(header) if end.fullmatch(name)
+        ]
+        is_header = any(map(SOURCE.fullmatch, header)) and any(map(TARGET.fullmatch, header))
+        if (
+            is_header
+            and len(ends) == 2
+            and all(len(row) < len(header) for _, row in rows[:position])
+        ):
+            body = [(n, row + [""] * (len(header) - len(row))) for n, row in rows[position + 1 :]]
+            body = [(n, _ends_first(row, ends)) for n, row in body]
+            return _ends_first(header, ends)[2:], body
     # Words above nothing but numbers are a header too, whatever they say.
     numeric = [[bool(NUMBER.fullmatch(name)) for name in fields[:2]] for _, fields in rows]
     if len(rows) > 1 and not any(numeric[0]) and all(map(all, numeric[1:])):
         return rows[0][1][2:] if len(rows[0][1]) == len(rows[1][1]) else [], rows[1:]
     return [], rows
+
+
+def _ends_first(fields: list[str], ends: list[int]) -> list[str]:
+    return [fields[i] for i in ends] + [field for i, field in enumerate(fields) if i not in ends]
 
 
 def _check_width(fields: list[str], first: Row, columns: list[str]) -> None:
@@ -94,9 +106,8 @@ def _check_width(fields: list[str], first: Row, columns: list[str]) -> None:
 
 
 def _check_spelling(name: str, spellings: dict[object, str]) -> None:
-    earlier = spellings.setdefault(
-        Decimal(name) if NUMBER.fullmatch(name) else name.casefold(), name
-    )
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    earlier = spellings.setdefault(Decimal(name) if NUMBER.fullmatch(name) else folded, name)
     if earlier != name:
         raise ValueError(
             f"{name!r} and {earlier!r} may or may not be one node; spell them alike, or rename one"
@@ -110,4 +121,5 @@ def _attributes(fields: list[str], columns: list[str]) -> dict[str, Any]:
         except (ValueError, SyntaxError, TypeError, AttributeError):
             raise ValueError(f"{fields[0][:40]!r} is not a dictionary of plain values") from None
     values = [float(field) if NUMBER.fullmatch(field) else field for field in fields]
-    return dict(zip([name.lower() for name in columns] or ["weight"], values, strict=False))
+    named = zip(columns or ["weight"], values, strict=False)
+    return {name: value for name, value in named if value != ""}
