@@ -2,7 +2,6 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch_geometric.nn import Linear
 
 from pyg_expressive._graph import check_integer
 from pyg_expressive.nn._equivariant_linear import EquivariantLinear
@@ -12,6 +11,7 @@ from pyg_expressive.nn._modules import (
     activation,
     apply_to_state,
     as_module,
+    linear,
     reset_children,
 )
 
@@ -53,7 +53,7 @@ class LGNNConv(torch.nn.Module):
         self.aggr = aggr
         self.lin = EquivariantLinear(in_channels, out_channels, k, k, aggr=aggr)
         if nn is None:
-            nn = torch.nn.Sequential(activation(act), Linear(out_channels, out_channels))
+            nn = torch.nn.Sequential(activation(act), linear(out_channels, out_channels))
         self.nn = as_module("nn", nn)
 
     @property

@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import Module, ModuleList
-from torch_geometric.nn import JumpingKnowledge, Linear
+from torch_geometric.nn import JumpingKnowledge
 from torch_geometric.typing import Adj
 
 from pyg_expressive._graph import as_pairs, as_rows, check_choice, check_integer, check_pairs
@@ -22,6 +22,8 @@ from pyg_expressive.nn._modules import (
     activation,
     apply_to_state,
     as_module,
+    batch_arguments,
+    linear,
     mlp,
     normalization,
     reset_children,
@@ -126,7 +128,7 @@ class ExpressiveGNN(Module):
 
         act = activation(act, act_kwargs)
         embedded_channels, width = self._init_ends()
-        self.embedding = Linear(embedded_channels, hidden_channels)
+        self.embedding = linear(embedded_channels, hidden_channels)
         self.convs = ModuleList(self._init_conv(act) for _ in range(num_layers))
         self.norms = ModuleList(
             normalization("norm", norm, hidden_channels, norm_kwargs) for _ in range(num_layers)
@@ -193,12 +195,13 @@ class ExpressiveGNN(Module):
 
     @torch.compiler.disable
     def _head_input(self, pooled: Tensor, graphs: Graphs) -> Tensor:
-        order = 0 if self.level == "graph" else 1
-        sizes = graphs.layout._row_sizes(order)
+        layout = graphs.layout
+        batch = layout._select(0 if self.level == "graph" else 1, ())
         if self.level == "edge":
-            sizes = sizes[graphs.queries[0]]
-        pooled = self.dropout(self.readout_norm(pooled))
-        return torch.cat([pooled, sizes.to(pooled.dtype).log1p()], dim=1)
+            batch = batch[graphs.queries[0]]
+        arguments = batch_arguments(self.readout_norm, batch, layout.num_graphs)
+        pooled = self.dropout(self.readout_norm(pooled, **arguments))
+        return torch.cat([pooled, layout._row_sizes(0)[batch].to(pooled.dtype).log1p()], dim=1)
 
     @torch.compiler.disable
     def _read(

@@ -62,9 +62,14 @@ def normalization(
     return copy.deepcopy(as_module(name, normalization_resolver(norm, channels, **(options or {}))))
 
 
+def linear(in_channels: int, out_channels: int, bias: bool = True) -> Linear:
+    # torch's default shrinks a signal at each map, and a product of two then hides under the bias.
+    return Linear(in_channels, out_channels, bias, weight_initializer="glorot")
+
+
 def mlp(in_channels: int, hidden_channels: int, out_channels: int, act: ModuleChoice) -> Sequential:
     return Sequential(
-        Linear(in_channels, hidden_channels), activation(act), Linear(hidden_channels, out_channels)
+        linear(in_channels, hidden_channels), activation(act), linear(hidden_channels, out_channels)
     )
 
 
@@ -86,12 +91,18 @@ def _context(module: Module, layout: TupleLayout, k: int) -> dict[str, Any]:
     names = _argument_names(type(module))
     if "layout" in names:
         return {"layout": layout}
-    context: dict[str, Any] = {}
-    if "batch" in names:
-        context["batch"] = layout._select(k, ())
-        if "batch_size" in names:
-            context["batch_size"] = layout.num_graphs
-    return context
+    return (
+        batch_arguments(module, layout._select(k, ()), layout.num_graphs)
+        if "batch" in names
+        else {}
+    )
+
+
+def batch_arguments(module: Module, batch: Tensor, batch_size: int) -> dict[str, Any]:
+    """Those of ``batch`` and ``batch_size`` that ``module`` takes."""
+    names = _argument_names(type(module))
+    given = {"batch": batch, "batch_size": batch_size}
+    return {name: value for name, value in given.items() if name in names}
 
 
 def apply_to_state(module: Module, h: Tensor, layout: TupleLayout, k: int) -> Tensor:

@@ -3,12 +3,21 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.nn import Linear, MessagePassing
-from torch_geometric.typing import Adj, OptTensor, Size
+from torch_geometric.nn import MessagePassing, SumAggregation
+from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
 from pyg_expressive._graph import check_in_range, check_integer
+from pyg_expressive.nn._compiled import can_compile
+from pyg_expressive.nn._fused_messages import SumOfRectified
 from pyg_expressive.nn._inputs import as_floating, check_edge_dim, read_arcs, read_features
-from pyg_expressive.nn._modules import ModuleChoice, activation, as_module, reset_children
+from pyg_expressive.nn._modules import ModuleChoice, activation, as_module, linear, reset_children
+from pyg_expressive.nn._rowwise import is_unobserved
+
+_PROPAGATION_HOOKS = [
+    f"_{stage}_forward{when}_hooks"
+    for stage in ("propagate", "message", "aggregate")
+    for when in ("_pre", "")
+]
 
 
 class MPNNConv(MessagePassing):
@@ -50,6 +59,8 @@ class MPNNConv(MessagePassing):
         **kwargs: Any,
     ) -> None:
         super().__init__(aggr=aggr, **kwargs)
+        if self.decomposed_layers != 1:
+            raise ValueError("'decomposed_layers' must be 1, because messages mix channels")
         pair = in_channels if isinstance(in_channels, (tuple, list)) else (in_channels,) * 2
         if len(pair) != 2:
             raise ValueError(f"'in_channels' must be a number or a pair, got {in_channels}")
@@ -62,14 +73,14 @@ class MPNNConv(MessagePassing):
 
         self.message_nn = None if message_nn is None else as_module("message_nn", message_nn)
         if message_nn is None:
-            self.lin_i = Linear(receiver, out_channels)
-            self.lin_j = Linear(sender, out_channels, bias=False)
-            self.lin_edge = Linear(edge_dim, out_channels, bias=False) if edge_dim else None
+            self.lin_i = linear(receiver, out_channels)
+            self.lin_j = linear(sender, out_channels, bias=False)
+            self.lin_edge = linear(edge_dim, out_channels, bias=False) if edge_dim else None
             self.act = activation(act)
         if update_nn is None:
             # Other messages and aggregations show their width only when they run.
             known = message_nn is None and isinstance(aggr, str) and receiver > 0
-            update_nn = Linear(receiver + out_channels if known else -1, out_channels)
+            update_nn = linear(receiver + out_channels if known else -1, out_channels)
         self.update_nn = as_module("update_nn", update_nn)
 
     def reset_parameters(self) -> None:
@@ -77,7 +88,7 @@ class MPNNConv(MessagePassing):
 
     def forward(
         self,
-        x: OptTensor | tuple[OptTensor, OptTensor],
+        x: OptTensor | OptPairTensor,
         edge_index: Adj,
         edge_attr: OptTensor = None,
         size: Size = None,
@@ -103,26 +114,54 @@ class MPNNConv(MessagePassing):
         if self.message_nn is None:
             at_j, at_i = self.lin_j(x_j), self.lin_i(x_i)
             features = None if self.lin_edge is None else self.lin_edge(features)
-        h = (at_j, at_i) if self._sends == 0 else (at_i, at_j)
-        # propagate_type: (h: tuple[Tensor, Tensor], features: OptTensor, multiplicity: OptTensor)
-        total = self.propagate(arcs.pairs, h=h, features=features, multiplicity=arcs.multiplicity)
+        receivers, senders = arcs.pairs[self._receives], arcs.pairs[self._sends]
+        if arcs.multiplicity is None and self._can_fuse(at_i):
+            total = SumOfRectified.apply(at_i, at_j, features, receivers, senders)
+        else:
+            # Gathered here because PyG's two versions of propagate disagree on which member of a
+            # pair is which when the flow is reversed.
+            # propagate_type: (own: Tensor, other: Tensor, features: OptTensor, weight: OptTensor)
+            total = self.propagate(
+                arcs.pairs,
+                size=(ends[0].size(0), ends[1].size(0)),
+                own=at_i.index_select(0, receivers),
+                other=at_j.index_select(0, senders),
+                features=features,
+                weight=arcs.multiplicity,
+            )
         return self.update_nn(torch.cat([x_i, total], dim=1))
 
+    def _can_fuse(self, at_i: Tensor) -> bool:
+        """Whether nothing but the speed would tell the kernel from ``propagate``."""
+        return (
+            can_compile(at_i)
+            and type(self) is MPNNConv
+            and self.message_nn is None
+            and type(self.act) is torch.nn.ReLU
+            and type(self.aggr_module) is SumAggregation
+            and not self.explain
+            and is_unobserved(self.act)
+            and is_unobserved(self.aggr_module)
+            and not any(getattr(self, hooks) for hooks in _PROPAGATION_HOOKS)
+        )
+
     def message(  # type: ignore[override]
-        self, h_i: Tensor, h_j: Tensor, features: OptTensor, multiplicity: OptTensor
+        self, own: Tensor, other: Tensor, features: OptTensor, weight: OptTensor
     ) -> Tensor:
         if self.message_nn is None:
-            out = self.act(h_i + h_j if features is None else h_i + h_j + features)
+            out = self.act(own + other if features is None else own + other + features)
         else:
-            parts = [h_i, h_j] if features is None else [h_i, h_j, features]
+            parts = [own, other] if features is None else [own, other, features]
             out = self.message_nn(torch.cat(parts, dim=1))
-        return out if multiplicity is None else out * multiplicity.to(out.dtype).unsqueeze(1)
+        return out if weight is None else out * weight.to(out.dtype).unsqueeze(1)
 
     def _read_ends(self, x: Any, size: Size, pairs: Tensor) -> list[Tensor]:
         """The checked features of the nodes that each row of ``edge_index`` refers to."""
         given = x if isinstance(x, (tuple, list)) else (x, x)
         if len(given) != 2:
             raise ValueError(f"'x' must be a tensor or a pair, got {len(given)} items")
+        if given[0] is None and self._widths[0] > 1:
+            raise ValueError(f"'x' is None, which needs in_channels=0, not {self.in_channels}")
         dtype = next(self.parameters(), torch.empty(0)).dtype
         ends = []
         for features, width, count, nodes in zip(
@@ -131,7 +170,8 @@ class MPNNConv(MessagePassing):
             if features is None:
                 if count is None:
                     raise ValueError("'x' is None, so 'size' must say how many nodes there are")
-                features = pairs.new_ones(count, abs(width))
+                # Targets without features add no term of their own, as in PyG.
+                features = pairs.new_full((count, abs(width)), int(given[0] is None))
             features = as_floating(read_features("x", features, count, "node"), dtype)
             if width not in (-1, features.size(1)):
                 raise ValueError(

@@ -93,8 +93,12 @@ def _sum_tile(  # type: ignore[no-untyped-def]
         last = builder.sub(size, size.type(1))
         indices = []
         for d, side in enumerate(shape):
-            wanted = [builder.add(read(data(corner, values[3]), d), size.type(t)) for t in range(side)]
-            indices.append([builder.select(builder.icmp_signed("<", i, last), i, last) for i in wanted])
+            wanted = [
+                builder.add(read(data(corner, values[3]), d), size.type(t)) for t in range(side)
+            ]
+            indices.append(
+                [builder.select(builder.icmp_signed("<", i, last), i, last) for i in wanted]
+            )
 
         scalar = context.get_value_type(out.dtype)
         vector = ir.VectorType(scalar, _VECTOR // item_bytes)

@@ -1,5 +1,6 @@
 import torch
 from hypothesis import strategies as st
+from torch_geometric.data import Batch, Data
 
 from pyg_expressive.nn import FGNN, LGNN, MPNN, TupleLayout
 
@@ -19,6 +20,20 @@ def layouts(max_nodes=4, max_graphs=3):
 
 def state(layout, k, channels, dtype=torch.float64):
     return torch.randn(layout.num_rows(k), channels, dtype=dtype, requires_grad=True)
+
+
+def random_batch(sizes=(4, 3, 5), dtype=torch.float64):
+    """Digraphs with two features on nodes and on arcs."""
+    return Batch.from_data_list(
+        [
+            Data(
+                torch.randn(n, 2, dtype=dtype),
+                torch.randint(n, (2, 2 * n)),
+                torch.randn(2 * n, 2, dtype=dtype),
+            )
+            for n in sizes
+        ]
+    )
 
 
 def randomized(module):

@@ -1,0 +1,189 @@
+"""Each fast path against plain torch, at the sizes where it changes its course."""
+
+import copy
+import string
+import subprocess
+import sys
+
+import pytest
+import torch
+import torch_geometric.typing
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import Linear, ReLU, Sequential
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from pyg_expressive.nn import (
+    FGNNConv,
+    GlobalContext,
+    GraphReadout,
+    LGNNConv,
+    MPNNConv,
+    NodeReadout,
+    PairReadout,
+    TupleLayout,
+    _fgnn_conv,
+    _product,
+)
+from tests.nn import definitions
+from tests.nn.helpers import assert_same_values_and_gradients, random_batch, randomized, state
+
+
+def product_by_einsum(factors, layout, exponent):
+    k = len(factors)
+    i = string.ascii_uppercase[:k]
+    formula = ",".join(f"b{i[:w]}j{i[w + 1 :]}c" for w in range(k)) + f"->b{i}c"
+    dense = torch.einsum(formula, *(layout.to_dense(factor, k)[0] for factor in factors))
+    return layout.from_dense(dense, k) / layout.sizes[layout.batch(k), None].to(dense) ** exponent
+
+
+@pytest.fixture(params=["kernel", "kernel on threads", "torch"])
+def product_path(request, monkeypatch):
+    if request.param == "torch":
+        monkeypatch.setattr(_product, "can_compile", lambda tensor: False)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(3 if request.param == "kernel on threads" else 1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.mark.usefixtures("product_path")
+@pytest.mark.parametrize(
+    ("k", "sizes", "channels", "dtype"),
+    [
+        (2, [1, 2, 3, 4, 5, 5, 0, 9, 13], 1, torch.float64),
+        (2, [7, 4, 7], 19, torch.float64),
+        (2, [7, 4, 7], 19, torch.float32),
+        (2, [7, 6], 5, torch.float32),
+        (2, [70], 128, torch.float64),
+        (2, [3, 230, 230], 2, torch.float64),
+        (3, [1, 2, 5, 5, 9], 11, torch.float64),
+        (4, [1, 3, 5], 9, torch.float64),
+    ],
+)
+def test_the_product_equals_einsum(k, sizes, channels, dtype):
+    layout = TupleLayout(sizes)
+    factors = [state(layout, k, channels, dtype) for _ in range(k)]
+    fast = _product.folklore_product(factors, layout._groups, 0.5)
+    assert_same_values_and_gradients(fast, product_by_einsum(factors, layout, 0.5), factors)
+
+
+@given(piece_rows=st.integers(1, 80), sizes=st.lists(st.integers(0, 5), min_size=1, max_size=8))
+def test_pieces_do_not_change_the_result(piece_rows, sizes):
+    layout = TupleLayout(sizes)
+    factors = [Sequential(ReLU(), Linear(2, 3), ReLU()) for _ in range(2)]
+    conv = randomized(FGNNConv(2, 3, factors=factors, update_nn=Linear(5, 3), aggr="mean"))
+    h = state(layout, 2, 2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_fgnn_conv, "PIECE_BYTES", piece_rows * 4 * 3 * 8)
+        fast = conv(h, layout)
+    slow = definitions.fgnn_conv(conv, h, layout)
+    assert_same_values_and_gradients(fast, slow, [h, *conv.parameters()])
+
+
+def test_hooks_on_given_modules_see_one_call_with_all_rows(monkeypatch):
+    monkeypatch.setattr(_fgnn_conv, "PIECE_BYTES", 1)
+    conv, layout, seen = FGNNConv(2, 3), TupleLayout([2, 3]), []
+    conv.update_nn[0].register_forward_pre_hook(lambda _, args: seen.append(args[0].shape))
+    conv(torch.ones(13, 2), layout)
+    assert seen == [(13, 5)]
+
+
+class Recorder(TorchDispatchMode):
+    """Counts torch's operations, and the elements of the largest tensor that they make."""
+
+    operations = largest = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        out = function(*args, **(kwargs or {}))
+        self.operations += 1
+        if isinstance(out, torch.Tensor):
+            self.largest = max(self.largest, out.untyped_storage().nbytes() // out.element_size())
+        return out
+
+
+@pytest.mark.usefixtures("product_path")
+@pytest.mark.parametrize("k", [2, 3])
+def test_no_tensor_has_a_node_axis_more_than_the_state(k):
+    layout = TupleLayout([12])
+    conv, h = FGNNConv(8, 8, k).double(), state(layout, k, 8)
+    with Recorder() as recorder:
+        conv(h, layout).sum().backward()
+    assert h.numel() <= recorder.largest <= 2 * h.numel()
+
+
+@pytest.mark.parametrize("layer", [FGNNConv, LGNNConv])
+@pytest.mark.parametrize("k", [2, 3])
+def test_off_the_cpu_operations_do_not_grow_with_the_number_of_graphs(layer, k):
+    """The meta device takes the accelerator's path, and fails on any read of a tensor's values."""
+
+    def operations(copies):
+        layout = TupleLayout([3, 5] * copies)
+        layout._sizes = layout._sizes.to("meta")
+        layout._graphs_by_size = layout._graphs_by_size.to("meta")
+        conv = layer(4, 4, k, aggr="mean").to("meta")
+        h = torch.empty(layout.num_rows(k), 4, device="meta", requires_grad=True)
+        with Recorder() as recorder:
+            GraphReadout(k)(conv(h, layout), layout).sum().backward()
+        return recorder.operations
+
+    assert operations(2) == operations(200)
+
+
+@pytest.mark.parametrize("edge_dim", [None, 2])
+@pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
+def test_fused_messages_equal_propagate(edge_dim, flow, monkeypatch):
+    batch = random_batch([30, 9])
+    fused = randomized(MPNNConv(2, 19, edge_dim=edge_dim, flow=flow))
+    hooked, calls = copy.deepcopy(fused), []
+    hooked.register_message_forward_hook(lambda *_: calls.append(1))
+    monkeypatch.setattr(fused, "message", None)
+    inputs = [batch.x.requires_grad_(), batch.edge_attr.requires_grad_()][: 2 if edge_dim else 1]
+    outs = [conv(inputs[0], batch.edge_index, *inputs[1:]) for conv in (fused, hooked)]
+    assert calls == [1]
+    assert_same_values_and_gradients(*outs, inputs)
+
+
+def test_fused_messages_pass_nan_on():
+    out = MPNNConv(1, 4)(torch.tensor([[torch.nan], [1], [1]]), torch.tensor([[0], [1]]))
+    assert out.isnan().all(1).tolist() == [True, True, False]
+
+
+def test_half_precision_sums_do_not_stall():
+    out = GraphReadout(2, "mean")(torch.ones(600**2, 1, dtype=torch.bfloat16), TupleLayout([600]))
+    assert (out.dtype, out.item()) == (torch.bfloat16, 1)
+
+
+@pytest.mark.skipif(not torch_geometric.typing.WITH_TORCH_SCATTER, reason="needs torch-scatter")
+@pytest.mark.parametrize("aggr", ["sum", "mean", "max"])
+def test_reductions_run_on_torch_scatter_when_it_is_installed(aggr, monkeypatch):
+    import torch_scatter
+
+    layout, pairs = TupleLayout([2, 3]), torch.tensor([[0], [1]])
+    h = state(layout, 3, 2)
+    monkeypatch.setattr(torch_scatter, "scatter", lambda *args, **options: 1 / 0)
+    for reduction in [
+        lambda: GraphReadout(3, aggr)(h, layout),
+        lambda: NodeReadout(3, aggr)(h, layout),
+        lambda: PairReadout(3, aggr)(h, layout, pairs),
+        lambda: GlobalContext(aggr)(h),
+    ]:
+        with pytest.raises(ZeroDivisionError):
+            reduction()
+
+
+def test_the_product_keeps_torchs_thread_count_and_runs_in_forked_workers():
+    program = """
+import torch
+from pyg_expressive.nn import FGNNConv, TupleLayout
+torch.set_num_threads(3)
+conv, layout, h = FGNNConv(2, 16).double(), TupleLayout([9]), torch.randn(81, 2).double()
+run = torch.no_grad()(lambda _: conv(h, layout))
+expected = run(None)
+assert torch.get_num_threads() == 3
+loader = torch.utils.data.DataLoader(
+    [0], num_workers=1, collate_fn=run, multiprocessing_context="fork", timeout=200
+)
+torch.testing.assert_close(next(iter(loader)), expected)
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

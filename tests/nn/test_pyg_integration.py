@@ -1,0 +1,276 @@
+"""The layers inside PyG's and torch's own machinery."""
+
+import copy
+import io
+import pickle
+
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch.nn import Linear, ReLU
+from torch_geometric import EdgeIndex
+from torch_geometric.explain import Explainer, GNNExplainer
+from torch_geometric.nn import (
+    GraphNorm,
+    MessagePassing,
+    Sequential,
+    SoftmaxAggregation,
+    global_add_pool,
+    to_hetero,
+)
+from torch_geometric.utils import coalesce
+
+from pyg_expressive.nn import (
+    FGNN,
+    EquivariantLinear,
+    FGNNConv,
+    GlobalContext,
+    GraphReadout,
+    LGNNConv,
+    Lifted,
+    MPNNConv,
+    TupleLift,
+)
+from tests.nn import definitions
+from tests.nn.helpers import FAMILIES, call, random_batch, randomized
+
+
+class Convolution(torch.nn.Module):
+    """A bare MPNNConv, which takes its fused path, behind the call of a model."""
+
+    def __init__(self, in_channels, hidden_channels, num_layers, edge_dim=None, level=None):
+        super().__init__()
+        self.conv = MPNNConv(in_channels, hidden_channels, edge_dim=edge_dim)
+        self.reset_parameters = self.conv.reset_parameters
+
+    def forward(self, x, edge_index, edge_attr=None, batch=None, batch_size=None):
+        return self.conv(x, edge_index, edge_attr).tanh()
+
+
+MODELS = {**FAMILIES, "MPNNConv": Convolution}
+every_model = pytest.mark.parametrize("family", MODELS)
+
+
+def test_layers_work_in_pyg_sequential():
+    batch = random_batch(dtype=torch.float32)
+    model = Sequential(
+        "x, edge_index, batch, edge_attr",
+        [
+            (MPNNConv(-1, 4), "x, edge_index -> x"),
+            (GlobalContext(), "x, batch -> x"),
+            (Lifted(LGNNConv(-1, 4), GraphNorm(4), FGNNConv(4, 4)), "x, edge_index, batch -> x"),
+            (TupleLift(), "x, edge_index, edge_attr, batch -> h, layout"),
+            (FGNNConv(-1, 3), "h, layout -> h"),
+            ReLU(),
+            (GraphReadout(2), "h, layout -> x"),
+        ],
+    )
+    out = model(batch.x, batch.edge_index, batch.batch, batch.edge_attr)
+    alone = [model(g.x, g.edge_index, None, g.edge_attr) for g in batch.to_data_list()]
+    assert out.shape == (3, 3)
+    torch.testing.assert_close(out, torch.cat(alone))
+
+
+@every_model
+def test_copies_and_stored_models_give_the_same_output(family):
+    batch = random_batch(dtype=torch.float32)
+    model = MODELS[family](-1, 4, 2, edge_dim=-1)
+    unused = [copy.deepcopy(model), pickle.loads(pickle.dumps(model))]
+    assert model.state_dict()
+    out, file = call(model, batch), io.BytesIO()
+    torch.save(model.state_dict(), file)
+    loaded = [*unused, MODELS[family](2, 4, 2, edge_dim=2)]
+    for other in loaded:
+        other.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
+    for other in [*loaded, copy.deepcopy(model), pickle.loads(pickle.dumps(model))]:
+        torch.testing.assert_close(call(other, batch), out)
+
+
+def nested():
+    return torch.nn.Sequential(torch.nn.Sequential(Linear(4, 4)))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: MPNNConv(2, 4, message_nn=nested(), update_nn=nested()),
+        lambda: LGNNConv(4, 4, nn=nested()),
+        lambda: FGNNConv(4, 4, factors=[nested(), nested()], update_nn=nested()),
+        lambda: Lifted(EquivariantLinear(4, 4), nested()),
+        *(lambda f=f: f(2, 4, 2, node_encoder=nested(), jk="lstm") for f in FAMILIES.values()),
+    ],
+)
+def test_reset_parameters_reaches_every_parameter(build):
+    module = build()
+    for parameter in module.parameters():
+        parameter.data.fill_(torch.nan)
+    module.reset_parameters()
+    assert all(parameter.isfinite().all() for parameter in module.parameters())
+
+
+def test_repr_shows_the_options():
+    assert repr(FGNNConv(2, 4, 3)) == "FGNNConv(2, 4, k=3, aggr='sum')"
+    assert repr(LGNNConv(-1, 4, aggr="mean")) == "LGNNConv(-1, 4, k=2, aggr='mean')"
+    assert repr(MPNNConv((2, 3), 4)) == "MPNNConv((2, 3), 4, edge_dim=None, aggr='sum')"
+    assert repr(FGNN(2, 4, 3, 5)) == "FGNN(2, 5, num_layers=3, k=2, level='node')"
+
+
+@every_model
+@pytest.mark.filterwarnings("ignore:Sparse .* (is in beta state|implicitly disabled):UserWarning")
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc])
+def test_sparse_adjacency_and_edge_index_objects_equal_plain_arcs(family, layout):
+    batch = random_batch()
+    shape = (batch.num_nodes,) * 2
+
+    def adj_t(values):
+        matrix = torch.sparse_coo_tensor(batch.edge_index.flip(0), values, shape + values.shape[1:])
+        return matrix.to_sparse(layout=layout) if values.dim() == 1 else matrix
+
+    def assert_same(model, arcs, edge_attr=None):
+        expected = model(batch.x, batch.edge_index, edge_attr=edge_attr, batch=batch.batch)
+        torch.testing.assert_close(model(batch.x, arcs, batch=batch.batch), expected)
+
+    plain = randomized(MODELS[family](2, 4, 2))
+    assert_same(plain, EdgeIndex(batch.edge_index, sparse_size=shape))
+    assert_same(plain, batch.edge_index.int())
+    assert coalesce(batch.edge_index).size(1) < batch.num_edges, "needs parallel arcs"
+    assert_same(plain, adj_t(torch.ones(batch.num_edges)))
+
+    batch.edge_index, features = coalesce(batch.edge_index, batch.edge_attr)
+    assert_same(randomized(MODELS[family](2, 4, 2, edge_dim=2)), adj_t(features), features)
+    weights = features[:, 0]
+    assert_same(randomized(MODELS[family](2, 4, 2, edge_dim=1)), adj_t(weights), weights)
+
+
+def test_mpnn_conv_takes_bipartite_graphs():
+    conv = randomized(MPNNConv((2, 3), 4))
+    x = torch.randn(5, 2).double(), torch.randn(3, 3).double()
+    arcs, no_features = torch.tensor([[4, 0, 4], [0, 0, 1]]), torch.zeros(3, 0)
+    assert isinstance(conv, MessagePassing)
+    torch.testing.assert_close(conv(x, arcs), definitions.mpnn_conv(conv, x, arcs, no_features))
+    # As in PyG, targets without features add no term of their own.
+    zeros = conv((x[0], torch.zeros_like(x[1])), arcs)
+    torch.testing.assert_close(conv((x[0], None), arcs, size=(5, 3)), zeros)
+
+
+@pytest.mark.parametrize("aggr", ["max", "std", ["sum", "max"], SoftmaxAggregation(learn=True)])
+def test_mpnn_conv_takes_any_aggregation(aggr):
+    batch, conv = random_batch(dtype=torch.float32), MPNNConv(2, 4, aggr=aggr)
+    x, (j, i) = batch.x, batch.edge_index
+    out = conv(x, batch.edge_index)
+    total = conv.aggr_module((conv.lin_i(x[i]) + conv.lin_j(x[j])).relu(), i, dim_size=len(x))
+    torch.testing.assert_close(out, conv.update_nn(torch.cat([x, total], dim=1)))
+
+
+def test_mpnn_conv_converts_to_a_heterogeneous_model():
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = MPNNConv((-1, -1), 4)
+
+        def forward(self, x, edge_index):
+            return self.conv(x, edge_index)
+
+    x = {"a": torch.randn(3, 2), "b": torch.randn(2, 5)}
+    arcs = torch.tensor([[2, 0], [1, 1]])
+    edges = {("a", "to", "b"): arcs, ("b", "to", "a"): arcs.flip(0)}
+    model = to_hetero(Net(), (list(x), list(edges)))
+    out = model(x, edges)
+    torch.testing.assert_close(out["b"], model.conv["a__to__b"]((x["a"], x["b"]), arcs))
+    assert out["a"].shape == (3, 4)
+
+
+@every_model
+def test_first_and_second_derivatives_reach_the_features(family):
+    batch, model = random_batch([3, 2]), randomized(MODELS[family](2, 3, 2, edge_dim=2))
+
+    def function(x, edge_attr):
+        return model(x, batch.edge_index, edge_attr=edge_attr, batch=batch.batch)
+
+    inputs = batch.x.requires_grad_(), batch.edge_attr.requires_grad_()
+    assert all(g.any() for g in torch.autograd.grad(function(*inputs).sum(), inputs))
+    assert torch.autograd.gradcheck(function, inputs, fast_mode=True)
+    assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
+
+
+@every_model
+def test_autocast_stays_close_to_float32(family):
+    batch, model = random_batch(dtype=torch.float32), MODELS[family](2, 16, 2, edge_dim=2)
+    results = []
+    for enabled in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled):
+            out = call(model, batch)
+        gradients = torch.autograd.grad(out.float().square().sum(), list(model.parameters()))
+        results.append([out.float(), torch.cat([g.flatten() for g in gradients])])
+    assert out.dtype == torch.bfloat16
+    for exact, rounded in zip(*results, strict=True):
+        assert (exact - rounded).norm() < 0.1 * exact.norm()
+
+
+@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "MPNNConv"])
+# Dynamo reads .grad of the tensors that cross a graph break.
+@pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor that is not a leaf")
+def test_compiled_models_agree_and_stop_recompiling(family):
+    torch.compiler.reset()
+    model = randomized(MODELS[family](2, 4, 2, edge_dim=2, level="graph"))
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled, counts = torch.compile(model, backend=counter), []
+    for sizes in [[4, 3], [5, 2, 6], [7, 7, 3, 2], [9, 4], [3, 8, 5, 6, 2], [10, 2, 2]]:
+        batch = random_batch(sizes)
+        outs = [call(module, batch) for module in (compiled, model)]
+        torch.testing.assert_close(*outs)
+        parameters = list(model.parameters())
+        torch.testing.assert_close(*(torch.autograd.grad(o.sum(), parameters) for o in outs))
+        counts.append(counter.frame_count)
+    assert 0 < counts[2] == counts[-1]
+
+
+@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "3-FGNN", "MPNNConv"])
+def test_an_explainer_mask_of_zero_removes_the_arc(family):
+    batch, model = random_batch(), randomized(MODELS[family](2, 4, 2, edge_dim=2))
+    config = {"mode": "regression", "task_level": "node", "return_type": "raw"}
+    explainer = Explainer(model, GNNExplainer(), "model", config, edge_mask_type="object")
+    kept = torch.arange(batch.num_edges) % 3 > 0
+    masked = explainer.get_masked_prediction(
+        batch.x, batch.edge_index, None, kept.double(), edge_attr=batch.edge_attr, batch=batch.batch
+    )
+    batch.edge_index, batch.edge_attr = batch.edge_index[:, kept], batch.edge_attr[kept]
+    torch.testing.assert_close(masked, call(model, batch))
+
+
+@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN"])
+def test_gnn_explainer_finds_the_arc_that_decides(family):
+    """The model learns whether any arc carries a mark; the explanation must be that arc."""
+
+    def marked(batch):
+        batch.x, batch.edge_attr = None, torch.zeros(batch.num_edges, 1)
+        batch.edge_attr[::16] = 1
+        return batch
+
+    model = FAMILIES[family](0, 8, 1, 2, level="graph", edge_dim=1)
+    optimizer = torch.optim.Adam(model.parameters(), 2e-2)
+    for _ in range(80):
+        batch = marked(random_batch([4] * 8))
+        labels = global_add_pool(batch.edge_attr, batch.batch[batch.edge_index[0]]).long()
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(call(model, batch), labels.flatten()).backward()
+        optimizer.step()
+
+    config = {"mode": "multiclass_classification", "task_level": "graph", "return_type": "raw"}
+    explainer = Explainer(model, GNNExplainer(60, 0.1), "model", config, edge_mask_type="object")
+    graph = marked(random_batch([4]))
+    mask = explainer(
+        torch.zeros(4, 0), graph.edge_index, edge_attr=graph.edge_attr, batch=graph.batch
+    ).edge_mask
+    assert mask[0] > 0.5 > mask[1:].mean()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@every_model
+def test_cuda_agrees_with_the_cpu(family):
+    batch, model = random_batch(), randomized(MODELS[family](2, 4, 2, edge_dim=2))
+    results = []
+    for device in ("cpu", "cuda"):
+        out = call(model.to(device), batch.to(device))
+        results.append([out, torch.autograd.grad(out.sum(), list(model.parameters()))])
+    torch.testing.assert_close(*results, check_device=False)
