@@ -1,4 +1,8 @@
-"""Compiles CPU kernels. Importing this module imports numba."""
+"""Compiles CPU kernels. Importing this module imports numba.
+
+numba renews a cached kernel only when the kernel's own file changes. After editing one that other
+files call, delete the ``__pycache__`` beside them.
+"""
 
 from collections.abc import Callable
 from typing import Any

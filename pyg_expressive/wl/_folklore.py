@@ -12,8 +12,9 @@ import math
 
 import numpy as np
 
+from pyg_expressive._jit import kernel
 from pyg_expressive.wl._hashing import Hashes, combine
-from pyg_expressive.wl._jit import kernel, parallel_for
+from pyg_expressive.wl._threads import parallel_for
 
 _LANES = 8
 _TILE = 16

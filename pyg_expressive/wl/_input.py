@@ -18,9 +18,9 @@ from pyg_expressive._graph import (
     check_pairs,
     graph_sizes,
 )
+from pyg_expressive._jit import kernel
 from pyg_expressive._memory import require_memory
 from pyg_expressive.wl._hashing import Hashes, Indices
-from pyg_expressive.wl._jit import kernel
 from pyg_expressive.wl._labels import LabelChoice, hash_labels
 
 _NO_ARCS = torch.zeros(2, 0, dtype=torch.long, device="cpu")

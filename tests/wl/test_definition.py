@@ -9,7 +9,15 @@ from hypothesis import strategies as st
 from torch_geometric.data import Batch
 
 from pyg_expressive.transforms import WLColors
-from pyg_expressive.wl import _folklore, _hashing, _jit, _nodes, _partition, distinguishes, refine
+from pyg_expressive.wl import (
+    _folklore,
+    _hashing,
+    _nodes,
+    _partition,
+    _threads,
+    distinguishes,
+    refine,
+)
 from tests.wl.graphs import TESTS, cycles, families, families_for, from_nx, graph, shuffled
 from tests.wl.reference import number, reference
 
@@ -110,9 +118,9 @@ def test_colours_do_not_depend_on_threads_or_pieces(test, rounds, monkeypatch):
     data = shuffled(from_nx(nx.ladder_graph(n // 2)))
     transform = WLColors(test, rounds=rounds, tuple_color_name="tuples")
     expected, coloring = transform(data).tuples, refine(data, test, rounds=rounds)
-    for module in (_jit, _nodes):
+    for module in (_threads, _nodes):
         monkeypatch.setattr(module, "MIN_PARALLEL_STEPS", 0)
-    for module in (_jit, _partition):
+    for module in (_threads, _partition):
         monkeypatch.setattr(module, "MAX_PIECE_STEPS", 500)
     monkeypatch.setattr(_hashing, "_FIRST_LOOK", 3)
     for num_threads in (1, 2, 3):

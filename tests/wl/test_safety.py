@@ -16,7 +16,7 @@ import torch
 import pyg_expressive
 from pyg_expressive._memory import LIMIT_VARIABLE
 from pyg_expressive.transforms import WLColors
-from pyg_expressive.wl import _hashing, _jit, _partition, refine
+from pyg_expressive.wl import _hashing, _partition, _threads, refine
 from tests.wl.graphs import cycles, graph
 
 ROOT = Path(__file__).parents[2]
@@ -106,7 +106,7 @@ def test_long_work_is_cut_into_short_pieces_on_torchs_threads(num_threads, monke
         together.wait()
         calls.append((start, stop, threading.get_ident()))
 
-    _jit.parallel_for(task, 60, _jit.MAX_PIECE_STEPS // 10)
+    _threads.parallel_for(task, 60, _threads.MAX_PIECE_STEPS // 10)
     assert sorted(call[:2] for call in calls) == [(i, i + 10) for i in range(0, 60, 10)]
     assert len({call[2] for call in calls}) == num_threads
 
@@ -115,14 +115,14 @@ EVERY_KERNEL = """
 import torch
 from torch_geometric.data import Batch
 from pyg_expressive.transforms import WLColors
-from pyg_expressive.wl import _jit, _nodes, refine
+from pyg_expressive.wl import _threads, _nodes, refine
 from tests.wl.graphs import cycles, graph
 
 graphs = [graph(0), graph(1, [(0, 0)]), graph(2, [(1, 0)] * 2), cycles(3), graph(5, [(4, 3)])]
 for data in graphs:
     data.x, data.edge_attr = torch.ones(data.num_nodes, 2), torch.ones(data.num_edges, 1)
     print(WLColors(rounds=2)(data).wl_hash.item())
-_jit.MIN_PARALLEL_STEPS = _nodes.MIN_PARALLEL_STEPS = 0
+_threads.MIN_PARALLEL_STEPS = _nodes.MIN_PARALLEL_STEPS = 0
 torch.set_num_threads(3)
 for test in ("1-WL", "2-WL", "3-WL", "2-FWL", "3-FWL", "4-FWL"):
     for rounds in (None, 1):
@@ -151,7 +151,7 @@ def test_colliding_names_never_join_two_classes():
 def test_kernels_are_cached_on_disk():
     arguments = np.uint64(1), np.uint64(2)
     value = _hashing.combine(*arguments)
-    reloaded = _jit.kernel(_hashing.combine.py_func)
+    reloaded = _threads.kernel(_hashing.combine.py_func)
     assert reloaded(*arguments) == value
     assert (len(reloaded.stats.cache_hits), len(reloaded.stats.cache_misses)) == (1, 0)
 

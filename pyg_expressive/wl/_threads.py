@@ -1,28 +1,14 @@
-"""Compiles kernels, and runs them on threads in pieces short enough for Ctrl-C.
-
-numba renews a cached kernel only when the kernel's own file changes. After editing one that other
-files call, delete this folder's ``__pycache__``.
-"""
+"""Runs kernels on threads, in pieces short enough for Ctrl-C."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numba
 import torch
 
 # Both in steps of a nanosecond or so.
 MIN_PARALLEL_STEPS = 1_000_000
 MAX_PIECE_STEPS = 50_000_000
-
-
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiles ``function`` at its first call. It runs without the GIL and checks no bounds."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # No folder is writable.
-        return numba.njit(**options)(function)
 
 
 def pieces(count: int, steps_each: int, at_least: int = 1) -> list[tuple[int, int]]:
