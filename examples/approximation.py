@@ -21,7 +21,8 @@ from pyg_expressive.datasets import rook_graph, shrikhande_graph
 from pyg_expressive.nn import FGNN, LGNN, MPNN
 from pyg_expressive.separation import audit, matching_test, partition
 
-MODELS = {"MPNN": MPNN, "2-LGNN": LGNN, "2-FGNN": FGNN}
+# The class, width and depth. A small MPNN converges slowly on graphs without features.
+MODELS = {"MPNN": (MPNN, 32, 4), "2-LGNN": (LGNN, 16, 2), "2-FGNN": (FGNN, 16, 2)}
 LEVELS = ("graph", "node")
 # Separates all the graphs below, and all their nodes that no symmetry exchanges.
 COMPLETE_TEST = "3-FWL"
@@ -60,8 +61,8 @@ def fit(family: str, level: str, constant_on_classes: bool, graphs: list[Data], 
     batch = Batch.from_data_list(graphs)
     # Regular graphs differ by little on a large constant, which the batch norm takes away. It maps
     # equal rows to equal rows, so it adds no separating power.
-    options = {"num_layers": 2, "out_channels": 4, "level": level, "readout_norm": "batch_norm"}
-    model = MODELS[family](0, 16, **options).double()
+    build, width, depth = MODELS[family]
+    model = build(0, width, depth, out_channels=4, level=level, readout_norm="batch_norm").double()
     optimizer = torch.optim.LBFGS(
         model.parameters(),
         max_iter=steps,
@@ -105,7 +106,7 @@ def plot(fits: list[Fit], path: Path) -> None:
 
 def main(argv: list[str] | None = None) -> list[Fit]:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=1500, help="evaluations for each fit")
+    parser.add_argument("--steps", type=int, default=1200, help="evaluations for each fit")
     parser.add_argument("--plot", type=Path, help="where to save the learning curves")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(argv)

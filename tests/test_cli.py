@@ -197,6 +197,13 @@ def test_compare_reads_directions_on_request(run, tmp_path):
     assert run("compare", "a", "b", "--json", "--directed")["separated_by"] == "1-WL"
 
 
+def test_compare_tries_2_wl_on_graphs_with_loops(run, tmp_path):
+    (tmp_path / "a").write_text("a a\nb b\n")
+    (tmp_path / "b").write_text("a b\n")
+    report = run("compare", "a", "b", "--json")
+    assert (report["separated_by"], report["families"]) == ("2-WL", ["2-LGNN", "2-FGNN"])
+
+
 def test_compare_says_which_attributes_it_left_out(run, failure):
     for name, elements in [("a.graphml", "CCO"), ("b.graphml", "COC")]:
         graph = nx.path_graph(3)

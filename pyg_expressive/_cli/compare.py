@@ -17,8 +17,9 @@ def run(args: argparse.Namespace) -> None:
         check_plot(args.plot, graphs)
     notes = _check_attributes(names, graphs, args)
     labels = {"node_attrs": args.node_attr, "edge_attrs": args.edge_attr}
-    # Only on directed graphs does 2-WL separate more graphs than 1-WL.
-    extra = ["2-WL"] if any(graph.is_directed() for graph in graphs) else []
+    # On simple undirected graphs 2-WL separates no more than 1-WL.
+    simple = all(type(g) is nx.Graph and not nx.number_of_selfloops(g) for g in graphs)
+    extra = [] if simple else ["2-WL"]
 
     for candidate in ascending(args.tests or [*DEFAULT_TESTS, *extra]):
         if not args.tests and is_slow(candidate, map(len, graphs)):

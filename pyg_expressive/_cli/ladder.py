@@ -19,11 +19,11 @@ def ascending(names: Iterable[str] | None) -> list[WLTest]:
 
 
 def families(test: WLTest) -> list[str]:
-    """The cheapest network of each family that separates all that the test does."""
+    """The lowest order of each family that separates all that the test does, cheapest first."""
     k = strength(test)
-    if test.k == 1:
-        return ["MPNN", "2-LGNN", "2-FGNN"]
-    return [f"{max(k - 1, 2)}-FGNN", f"{k}-LGNN"]
+    if k <= 2:
+        return ["MPNN", "2-LGNN", "2-FGNN"][k - 1 :]
+    return [f"{k - 1}-FGNN", f"{k}-LGNN"]
 
 
 def is_slow(test: WLTest, sizes: Iterable[int]) -> bool:
