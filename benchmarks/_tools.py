@@ -1,11 +1,12 @@
 """What the benchmarks share: timing in turns, tables, and the public data."""
 
+import argparse
 import os
 import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,21 @@ def measure(works: Sequence[Work], repeats: int) -> tuple[list[float], list[Any]
                 torch.cuda.synchronize()
             seconds.append(time.perf_counter() - start)
     return [statistics.median(seconds) for seconds in samples], results
+
+
+def run_rows(
+    parser: argparse.ArgumentParser,
+    rows: Mapping[str, Callable[[argparse.Namespace], None]],
+    argv: Sequence[str] | None,
+) -> None:
+    """Runs the rows named on the command line, or all."""
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(rows)}; default all")
+    options = parser.parse_args(argv)
+    if unknown := set(options.rows) - set(rows):
+        parser.error(f"unknown rows {sorted(unknown)}; choose from {list(rows)}")
+    for row in options.rows or rows:
+        torch.manual_seed(0)
+        rows[row](options)
 
 
 def require(condition: bool, claim: str) -> None:

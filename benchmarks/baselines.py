@@ -15,10 +15,7 @@ from pyg_expressive.nn import FGNNConv, LGNNConv
 def pointwise(module: torch.nn.Module, h: Tensor) -> Tensor:
     """A row-wise module of linear maps and ReLUs, as 1×1 convolutions."""
     for step in module if isinstance(module, torch.nn.Sequential) else [module]:
-        if isinstance(step, torch.nn.ReLU):
-            h = h.relu_()
-        else:
-            h = F.conv1d(h.flatten(2), step.weight.unsqueeze(2), step.bias).unflatten(2, h.shape[2:])
+        h = h.relu_() if isinstance(step, torch.nn.ReLU) else _convolve(h, step.weight, step.bias)
     return h
 
 
@@ -36,9 +33,13 @@ def lgnn(conv: LGNNConv, h: Tensor, mask: Tensor) -> Tensor:
     one = h.new_ones(1, 1)
     biases = [_spread(one, "", _letters(blocks, k), h.size(2)) for blocks in lin.bias_basis]
     bias = torch.einsum("bp...,pc->bc...", torch.cat(biases, dim=1), lin.bias)
-    weight = lin.weight.flatten(0, 1).t().unsqueeze(2)
-    mixed = F.conv1d(stack.flatten(2), weight).unflatten(2, h.shape[2:]) + bias
+    mixed = _convolve(stack, lin.weight.flatten(0, 1).t().contiguous(), None) + bias
     return pointwise(conv.nn, mixed) * mask
+
+
+def _convolve(h: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    convolution = F.conv2d if h.dim() == 4 else F.conv3d
+    return convolution(h, weight.view(*weight.shape, *[1] * (h.dim() - 2)), bias)
 
 
 def _letters(blocks: tuple[tuple[int, ...], ...], size: int) -> str:

@@ -15,7 +15,15 @@ from torch_geometric.data import Batch
 from torch_geometric.nn import GINConv
 
 from benchmarks import baselines
-from benchmarks._tools import Work, measure, print_table, require, tu_graphs, typical_batches
+from benchmarks._tools import (
+    Work,
+    measure,
+    print_table,
+    require,
+    run_rows,
+    tu_graphs,
+    typical_batches,
+)
 from pyg_expressive.nn import FGNN, LGNN, FGNNConv, LGNNConv, MPNNConv, TupleLayout
 
 WIDTH = 64
@@ -200,17 +208,11 @@ ROWS = {"fgnn": fgnn, "lgnn": lgnn, "mpnn": mpnn, "lift": lift}
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; default all")
     parser.add_argument("--datasets", nargs="+", default=["MUTAG", "NCI1", "ENZYMES", "PROTEINS"])
     parser.add_argument("--batches", type=int, default=3)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--device", type=torch.device, default=torch.device("cpu"))
-    options = parser.parse_args(argv)
-    if unknown := set(options.rows) - set(ROWS):
-        parser.error(f"unknown rows {sorted(unknown)}; choose from {list(ROWS)}")
-    for row in options.rows or ROWS:
-        torch.manual_seed(0)
-        ROWS[row](options)
+    run_rows(parser, ROWS, argv)
 
 
 if __name__ == "__main__":

@@ -5,42 +5,22 @@ The rows ``nci1`` and ``brec`` read the folder that PYG_EXPRESSIVE_DATA names.
 
 import argparse
 import math
-import os
-import shutil
-import statistics
-import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
-from torch_geometric.datasets import TUDataset
 from torch_geometric.nn import WLConv
 from torch_geometric.utils import from_networkx
 
+from benchmarks._tools import Work, measure, print_table, public_data, require, run_rows, tu_graphs
 from pyg_expressive.transforms import WLColors
 from pyg_expressive.wl import distinguishes, refine
-
-Work = Callable[[], Any]
-
-
-def measure(works: Sequence[Work], repeats: int) -> tuple[list[float], list[Any]]:
-    """Returns median seconds after a warm-up, and results. The works take turns, as load drifts."""
-    results = [work() for work in works]
-    samples: list[list[float]] = [[] for _ in works]
-    for _ in range(repeats):
-        for work, seconds in zip(works, samples, strict=True):
-            start = time.perf_counter()
-            work()
-            seconds.append(time.perf_counter() - start)
-    return [statistics.median(seconds) for seconds in samples], results
 
 
 def peak_megabytes(work: Work) -> float:
@@ -53,39 +33,14 @@ def peak_megabytes(work: Work) -> float:
         tracemalloc.stop()
 
 
-def require(condition: bool, claim: str) -> None:
-    if not condition:
-        raise AssertionError(f"Wrong output: expected that {claim}")
-
-
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |", flush=True)
-
-
 def classes(keys: Iterable[Hashable]) -> list[int]:
     numbers: dict[Hashable, int] = {}
     return [numbers.setdefault(key, len(numbers)) for key in keys]
 
 
-def public_data(part: str) -> Path | None:
-    root = os.environ.get("PYG_EXPRESSIVE_DATA")
-    if root and (Path(root) / part).exists():
-        return Path(root) / part
-    print(f"\nSkipped: PYG_EXPRESSIVE_DATA does not name a folder that holds {part}")
-    return None
-
-
-def nci1(repeats: int) -> None:
-    if (source := public_data("tu/NCI1/raw")) is None:
+def nci1(options: argparse.Namespace) -> None:
+    if (graphs := tu_graphs("NCI1")) is None:
         return
-    with tempfile.TemporaryDirectory() as root:
-        raw = Path(root, "NCI1", "raw")
-        raw.mkdir(parents=True)
-        for file in source.iterdir():
-            shutil.copyfile(file, raw / file.name)
-        graphs = list(TUDataset(root, "NCI1"))
     batch, transform = Batch.from_data_list(graphs), WLColors(rounds=4)
     converted = [nx.Graph() for _ in graphs]
     for graph, data in zip(converted, graphs, strict=True):
@@ -112,7 +67,7 @@ def nci1(repeats: int) -> None:
         "`WLColors(rounds=4)`, graph by graph": lambda: [transform(d).wl_hash for d in graphs],
         "`refine(batch, rounds=4)`": lambda: refine(batch, rounds=4),
     }
-    seconds, (texts, colors, hashes, coloring) = measure(list(works.values()), repeats)
+    seconds, (texts, colors, hashes, coloring) = measure(list(works.values()), options.repeats)
     histograms = [tuple(sorted(part.tolist())) for part in colors.split(batch.ptr.diff().tolist())]
     for keys in (texts, histograms, torch.cat(hashes).tolist()):
         require(classes(keys) == coloring.graph_class.tolist(), "all find the same graph classes")
@@ -151,9 +106,11 @@ def sparse_random(n: int) -> Data:
     return undirected(torch.randint(n, (2, 5 * n), generator=torch.Generator().manual_seed(0)), n)
 
 
-def folklore(repeats: int, n: int = 1000) -> None:
+def folklore(options: argparse.Namespace, n: int = 1000) -> None:
     graphs = {"random 3-regular": cubic(n), "cycle": cycle(n)}
-    seconds, colorings = measure([partial(refine, g, "2-FWL") for g in graphs.values()], repeats)
+    seconds, colorings = measure(
+        [partial(refine, g, "2-FWL") for g in graphs.values()], options.repeats
+    )
     require(colorings[0].num_node_classes == n, "all nodes of the random graph differ")
     pairs = WLColors("2-FWL", tuple_color_name="pairs")(graphs["cycle"]).pairs
     offsets = (torch.arange(n) - torch.arange(n).view(-1, 1)).abs().flatten()
@@ -163,8 +120,10 @@ def folklore(repeats: int, n: int = 1000) -> None:
     # Each library runs alone, since its idle threads spin for a while and would slow the other.
     matrices = np.random.default_rng(0).random((2, n, n))
     products = {
-        "torch": measure([partial(torch.mm, *torch.from_numpy(matrices))], 10 * repeats)[0][0],
-        "numpy": measure([partial(np.matmul, *matrices)], 10 * repeats)[0][0],
+        "torch": measure([partial(torch.mm, *torch.from_numpy(matrices))], 10 * options.repeats)[0][
+            0
+        ],
+        "numpy": measure([partial(np.matmul, *matrices)], 10 * options.repeats)[0][0],
     }
     units = [f"In {name} products ({t * 1e3:.1f} ms)" for name, t in products.items()]
     print_table(
@@ -177,8 +136,8 @@ def folklore(repeats: int, n: int = 1000) -> None:
     )
 
 
-def brec(repeats: int) -> None:
-    """Timed once, whatever ``repeats``."""
+def brec(options: argparse.Namespace) -> None:
+    """Timed once, whatever ``options.repeats``."""
     if (file := public_data("brec/raw/cfi.npy")) is None:
         return
     codes = [code.encode() if isinstance(code, str) else code for code in np.load(file).ravel()]
@@ -202,7 +161,7 @@ def is_stable(data: Data, node_class: Tensor) -> bool:
     return torch.equal(torch.empty_like(sums).scatter_(0, node_class, sums)[node_class], sums)
 
 
-def growth(repeats: int) -> None:
+def growth(options: argparse.Namespace) -> None:
     def square(n: int) -> Data:
         return grid(math.isqrt(n), math.isqrt(n))
 
@@ -220,7 +179,7 @@ def growth(repeats: int) -> None:
     for test, name, n, build, num_orbits in cases:
         graphs = [build(n), build(10 * n)]
         works = [partial(refine, graph, test) for graph in graphs]
-        (small, large), colorings = measure(works, repeats)
+        (small, large), colorings = measure(works, options.repeats)
         for graph, coloring in zip(graphs, colorings, strict=True):
             require(is_stable(graph, coloring.node_class), f"the {name}'s classes are stable")
             if num_orbits is not None:
@@ -246,16 +205,8 @@ ROWS = {"nci1": nci1, "folklore": folklore, "growth": growth, "brec": brec}
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.wl", description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; by default all")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each work")
-    args = parser.parse_args(argv)
-    if unknown := [row for row in args.rows if row not in ROWS]:
-        parser.error(f"unknown row {unknown[0]!r}; choose from {', '.join(ROWS)}")
-    if args.repeats < 1:
-        parser.error("--repeats must be at least 1")
-    print(f"## WL, on {torch.get_num_threads()} threads")
-    for row in args.rows or ROWS:
-        ROWS[row](args.repeats)
+    run_rows(parser, ROWS, argv)
 
 
 if __name__ == "__main__":

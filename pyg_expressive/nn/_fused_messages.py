@@ -16,11 +16,11 @@ class SumOfRectified(torch.autograd.Function):
         receivers: Tensor,
         senders: Tensor,
     ) -> Tensor:
-        from pyg_expressive.nn._message_kernel import add_gated
+        from pyg_expressive.nn._message_kernel import add_messages
 
         ctx.save_for_backward(at_i, at_j, at_arc, receivers, senders)
         out = at_i.new_zeros(at_i.shape)
-        add_gated(*_arrays(at_i, at_j, at_arc, receivers, senders, out))
+        add_messages(at_i, at_j, at_arc, receivers, senders, out)
         return out
 
     @staticmethod
@@ -31,7 +31,7 @@ class SumOfRectified(torch.autograd.Function):
         grad_i, grad_j = at_i.new_zeros(at_i.shape), at_j.new_zeros(at_j.shape)
         if not torch.is_grad_enabled():
             grad_arc = None if at_arc is None else at_arc.new_empty(at_arc.shape)
-            add_gradients(*_arrays(*saved, grad, grad_i, grad_j, grad_arc))
+            add_gradients(*saved, grad, grad_i, grad_j, grad_arc)
             return grad_i, grad_j, grad_arc, None, None
         # A second derivative is wanted, so autograd has to see the steps.
         inputs = at_i[receivers] + at_j[senders] + (0 if at_arc is None else at_arc)
@@ -41,7 +41,3 @@ class SumOfRectified(torch.autograd.Function):
             grad_j.index_add(0, senders, passed),
         )
         return grad_i, grad_j, None if at_arc is None else passed, None, None
-
-
-def _arrays(*tensors: Tensor | None) -> list[Any]:
-    return [None if t is None else t.detach().contiguous().numpy() for t in tensors]

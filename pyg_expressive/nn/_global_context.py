@@ -36,7 +36,7 @@ class GlobalContext(torch.nn.Module):
     ) -> Tensor:
         """Maps ``[N, C]`` to ``[N, C]``. Without ``batch`` all nodes are one graph."""
         x = as_rows("x", x, None, "node")
-        layout = batch if isinstance(batch, TupleLayout) else read_layout(x, batch, batch_size)
+        layout = read_layout(x, batch, batch_size)
         pooled = reduce_to_order(x, layout, 1, 0, self.aggr)
         return x + (self.weight * pooled).index_select(0, layout._select(1, ()))
 

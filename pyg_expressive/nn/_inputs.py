@@ -105,8 +105,11 @@ def read_nodes(
     return like.new_zeros(num_nodes, 0)
 
 
-def read_layout(x: Tensor, batch: Tensor | None, batch_size: int | None) -> TupleLayout:
+def read_layout(x: Tensor, batch: Any, batch_size: int | None) -> TupleLayout:
     """The layout of the rows of ``x``; without ``batch`` they are one graph."""
+    if isinstance(batch, TupleLayout):
+        batch._check_state(x, 1)
+        return batch
     if batch is not None:
         return TupleLayout(graph_sizes(batch, batch_size, len(x)))
     if batch_size not in (None, 1):

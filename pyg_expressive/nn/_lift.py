@@ -26,7 +26,7 @@ class ExplainableArcs(MessagePassing):
     def message(self, features: Tensor) -> Tensor:
         return features
 
-    def aggregate(self, inputs: Tensor) -> Tensor:  # type: ignore[override]
+    def aggregate(self, inputs: Tensor) -> Tensor:
         return inputs
 
 

@@ -82,13 +82,13 @@ def reset_children(module: Module) -> None:
 
 
 @functools.cache
-def _argument_names(module_type: type[Module]) -> frozenset[str]:
-    return frozenset(inspect.signature(module_type.forward).parameters)
+def _argument_names(forward: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(forward).parameters)
 
 
 @torch.compiler.disable
 def _context(module: Module, layout: TupleLayout, k: int) -> dict[str, Any]:
-    names = _argument_names(type(module))
+    names = _argument_names(type(module).forward)
     if "layout" in names:
         return {"layout": layout}
     return (
@@ -100,7 +100,7 @@ def _context(module: Module, layout: TupleLayout, k: int) -> dict[str, Any]:
 
 def batch_arguments(module: Module, batch: Tensor, batch_size: int) -> dict[str, Any]:
     """Those of ``batch`` and ``batch_size`` that ``module`` takes."""
-    names = _argument_names(type(module))
+    names = _argument_names(type(module).forward)
     given = {"batch": batch, "batch_size": batch_size}
     return {name: value for name, value in given.items() if name in names}
 

@@ -11,7 +11,7 @@ from pyg_expressive.nn._compiled import can_compile
 from pyg_expressive.nn._fused_messages import SumOfRectified
 from pyg_expressive.nn._inputs import as_floating, check_edge_dim, read_arcs, read_features
 from pyg_expressive.nn._modules import ModuleChoice, activation, as_module, linear, reset_children
-from pyg_expressive.nn._rowwise import is_unobserved
+from pyg_expressive.nn._rowwise import is_unobserved, rowwise_steps, run_steps
 
 _PROPAGATION_HOOKS = [
     f"_{stage}_forward{when}_hooks"
@@ -129,6 +129,8 @@ class MPNNConv(MessagePassing):
                 features=features,
                 weight=arcs.multiplicity,
             )
+        if can_compile(total) and (steps := rowwise_steps(self.update_nn)) is not None:
+            return run_steps(steps, x_i, total)
         return self.update_nn(torch.cat([x_i, total], dim=1))
 
     def _can_fuse(self, at_i: Tensor) -> bool:
@@ -145,9 +147,7 @@ class MPNNConv(MessagePassing):
             and not any(getattr(self, hooks) for hooks in _PROPAGATION_HOOKS)
         )
 
-    def message(  # type: ignore[override]
-        self, own: Tensor, other: Tensor, features: OptTensor, weight: OptTensor
-    ) -> Tensor:
+    def message(self, own: Tensor, other: Tensor, features: OptTensor, weight: OptTensor) -> Tensor:
         if self.message_nn is None:
             out = self.act(own + other if features is None else own + other + features)
         else:
@@ -162,7 +162,6 @@ class MPNNConv(MessagePassing):
             raise ValueError(f"'x' must be a tensor or a pair, got {len(given)} items")
         if given[0] is None and self._widths[0] > 1:
             raise ValueError(f"'x' is None, which needs in_channels=0, not {self.in_channels}")
-        dtype = next(self.parameters(), torch.empty(0)).dtype
         ends = []
         for features, width, count, nodes in zip(
             given, self._widths, size or (None, None), pairs, strict=True
@@ -172,7 +171,9 @@ class MPNNConv(MessagePassing):
                     raise ValueError("'x' is None, so 'size' must say how many nodes there are")
                 # Targets without features add no term of their own, as in PyG.
                 features = pairs.new_full((count, abs(width)), int(given[0] is None))
-            features = as_floating(read_features("x", features, count, "node"), dtype)
+            features = read_features("x", features, count, "node")
+            if not features.is_floating_point():
+                features = features.to(next(self.parameters(), torch.empty(0)).dtype)
             if width not in (-1, features.size(1)):
                 raise ValueError(
                     f"'x' has {features.size(1)} channels, but 'in_channels' is {self.in_channels}"

@@ -6,7 +6,6 @@ vector registers. numba cannot be told to do that, so the tile is written in LLV
 """
 
 import itertools
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,9 +19,8 @@ from torch import Tensor
 
 from pyg_expressive._jit import kernel, parallel_kernel
 from pyg_expressive.nn._layout import SizeGroup
+from pyg_expressive.nn._threads import run_in_parts
 
-# Not every threading layer of numba takes two callers at once.
-_THREADS_IN_USE = threading.Lock()
 # In bytes. Narrower rows are padded; in wider ones the last vector overlaps the one before.
 _WIDEST_VECTOR = 64
 _BAND_BYTES = 400_000
@@ -43,17 +41,8 @@ def contract_on_cpu(
         return
     arrays = tuple(other.detach().numpy() for other in others)
     arguments = (out.numpy(), arrays, np.array(groups, np.int64), target, exponent)
-    threads = torch.get_num_threads()
-    if threads == 1:
-        # Loader workers have one thread, and OpenMP does not survive their fork.
-        _contract_part(*arguments, 0, 1)
-        return
-    with _THREADS_IN_USE:
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-        # Starting numba's OpenMP pool overwrites the thread count that it shares with torch.
-        if torch.get_num_threads() != threads:
-            torch.set_num_threads(threads)
-        _contract_in_parallel(*arguments, numba.get_num_threads())
+    steps = out.numel() * groups[-1].size
+    run_in_parts(_contract_part, _contract_in_parallel, steps, *arguments)
 
 
 def _tile_shape(k: int) -> tuple[int, ...]:
@@ -173,7 +162,7 @@ def _contract_part(
                         corner[k - 1] = column
                         for lane in range(0, channels, lanes):
                             start = first + min(lane, channels - lanes)
-                            _sum_tile(out, others, strides, corner, n, start, scale)
+                            _sum_tile(out, others, strides, corner, n, start, scale)  # type: ignore[call-arg]
             first += n**k * channels
 
 

@@ -42,7 +42,7 @@ class GraphReadout(_Readout):
         At ``k=1``, ``layout`` may be PyG's batch vector, with ``batch_size``, or ``None`` for
         one graph.
         """
-        if self.k == 1 and not isinstance(layout, TupleLayout):
+        if self.k == 1:
             layout = read_layout(as_rows("h", h, None, "node"), layout, batch_size)
         check_state(h, layout, self.k)  # type: ignore[arg-type]
         return reduce_to_order(h, layout, self.k, 0, self.aggr)  # type: ignore[arg-type]

@@ -30,7 +30,7 @@ def rowwise_steps(module: nn.Module) -> list[nn.Module] | None:
     if not is_unobserved(module):
         return None
     if type(module) is not nn.Sequential:
-        known = type(module) in _ROW_WISE and not is_lazy(getattr(module, "weight", None))
+        known = type(module) in _ROW_WISE and not any(map(is_lazy, module.parameters()))
         return [module] if known else None
     steps = []
     for child in module:

@@ -24,6 +24,7 @@ from pyg_expressive.nn import (
     TupleLayout,
     _fgnn_conv,
     _product,
+    _threads,
 )
 from tests.nn import definitions
 from tests.nn.helpers import assert_same_values_and_gradients, random_batch, randomized, state
@@ -37,17 +38,22 @@ def product_by_einsum(factors, layout, exponent):
     return layout.from_dense(dense, k) / layout.sizes[layout.batch(k), None].to(dense) ** exponent
 
 
-@pytest.fixture(params=["kernel", "kernel on threads", "torch"])
+@pytest.fixture(params=[1, 3], ids=["one thread", "threads"])
+def threads(request, monkeypatch):
+    monkeypatch.setattr(_threads, "MIN_PARALLEL_STEPS", 0)
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture(params=["kernel", "torch"])
 def product_path(request, monkeypatch):
     if request.param == "torch":
         monkeypatch.setattr(_product, "can_compile", lambda tensor: False)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(3 if request.param == "kernel on threads" else 1)
-    yield
-    torch.set_num_threads(threads)
 
 
-@pytest.mark.usefixtures("product_path")
+@pytest.mark.usefixtures("product_path", "threads")
 @pytest.mark.parametrize(
     ("k", "sizes", "channels", "dtype"),
     [
@@ -130,6 +136,7 @@ def test_off_the_cpu_operations_do_not_grow_with_the_number_of_graphs(layer, k):
     assert operations(2) == operations(200)
 
 
+@pytest.mark.usefixtures("threads")
 @pytest.mark.parametrize("edge_dim", [None, 2])
 @pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
 def test_fused_messages_equal_propagate(edge_dim, flow, monkeypatch):
@@ -177,7 +184,7 @@ def test_the_product_keeps_torchs_thread_count_and_runs_in_forked_workers():
 import torch
 from pyg_expressive.nn import FGNNConv, TupleLayout
 torch.set_num_threads(3)
-conv, layout, h = FGNNConv(2, 16).double(), TupleLayout([9]), torch.randn(81, 2).double()
+conv, layout, h = FGNNConv(2, 16).double(), TupleLayout([30]), torch.randn(900, 2).double()
 run = torch.no_grad()(lambda _: conv(h, layout))
 expected = run(None)
 assert torch.get_num_threads() == 3

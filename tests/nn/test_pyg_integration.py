@@ -10,12 +10,12 @@ from torch._dynamo.testing import CompileCounterWithBackend
 from torch.nn import Linear, ReLU
 from torch_geometric import EdgeIndex
 from torch_geometric.explain import Explainer, GNNExplainer
+from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 from torch_geometric.nn import (
     GraphNorm,
     MessagePassing,
     Sequential,
     SoftmaxAggregation,
-    global_add_pool,
     to_hetero,
 )
 from torch_geometric.utils import coalesce
@@ -240,28 +240,34 @@ def test_an_explainer_mask_of_zero_removes_the_arc(family):
 
 @pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN"])
 def test_gnn_explainer_finds_the_arc_that_decides(family):
-    """The model learns whether any arc carries a mark; the explanation must be that arc."""
+    """The model learns the weight of a graph's one weighted arc, which must be its explanation."""
 
-    def marked(batch):
-        batch.x, batch.edge_attr = None, torch.zeros(batch.num_edges, 1)
-        batch.edge_attr[::16] = 1
+    def graphs(weights):
+        batch = random_batch([4] * len(weights))
+        batch.x, batch.edge_attr = torch.ones(batch.num_nodes, 1), torch.zeros(batch.num_edges, 1)
+        batch.edge_attr[::8] = weights
         return batch
 
-    model = FAMILIES[family](0, 8, 1, 2, level="graph", edge_dim=1)
-    optimizer = torch.optim.Adam(model.parameters(), 2e-2)
-    for _ in range(80):
-        batch = marked(random_batch([4] * 8))
-        labels = global_add_pool(batch.edge_attr, batch.batch[batch.edge_index[0]]).long()
+    model = FAMILIES[family](1, 8, 1, 1, level="graph", edge_dim=1, norm=None)
+    optimizer = torch.optim.Adam(model.parameters(), 5e-3)
+    for _ in range(150):
+        weights, shares = 3 * torch.rand(8, 1), torch.rand(64)
+        batch = graphs(weights)
+        # Trained on faint arcs too, the model means the same on all that the explainer tries.
+        set_masks(model, shares, batch.edge_index, apply_sigmoid=False)
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(call(model, batch), labels.flatten()).backward()
+        (call(model, batch) - weights * shares[::8, None]).square().mean().backward()
         optimizer.step()
+    clear_masks(model)
 
-    config = {"mode": "multiclass_classification", "task_level": "graph", "return_type": "raw"}
-    explainer = Explainer(model, GNNExplainer(60, 0.1), "model", config, edge_mask_type="object")
-    graph = marked(random_batch([4]))
+    config = {"mode": "regression", "task_level": "graph", "return_type": "raw"}
+    algorithm = GNNExplainer(60, 0.1, edge_size=0.05, edge_ent=0)
+    explainer = Explainer(model, algorithm, "model", config, edge_mask_type="object")
+    graph = graphs(torch.tensor([[3.0]]))
     mask = explainer(
-        torch.zeros(4, 0), graph.edge_index, edge_attr=graph.edge_attr, batch=graph.batch
+        graph.x, graph.edge_index, edge_attr=graph.edge_attr, batch=graph.batch
     ).edge_mask
+    assert mask.argmax() == 0
     assert mask[0] > 0.5 > mask[1:].mean()
 
 

@@ -14,6 +14,7 @@ import pytest
 import torch
 
 import pyg_expressive
+from pyg_expressive._jit import kernel
 from pyg_expressive._memory import LIMIT_VARIABLE
 from pyg_expressive.transforms import WLColors
 from pyg_expressive.wl import _hashing, _partition, _threads, refine
@@ -151,13 +152,14 @@ def test_colliding_names_never_join_two_classes():
 def test_kernels_are_cached_on_disk():
     arguments = np.uint64(1), np.uint64(2)
     value = _hashing.combine(*arguments)
-    reloaded = _threads.kernel(_hashing.combine.py_func)
+    reloaded = kernel(_hashing.combine.py_func)
     assert reloaded(*arguments) == value
     assert (len(reloaded.stats.cache_hits), len(reloaded.stats.cache_misses)) == (1, 0)
 
 
 WITHOUT_CACHE = """
 import networkx as nx
+from pyg_expressive._jit import kernel
 from pyg_expressive.wl import _hashing, refine
 print(refine(nx.path_graph(5), rounds=2).num_node_classes, _hashing.combine.stats.cache_path)
 """

@@ -1,0 +1,7 @@
+"""Runs every benchmark of speed and memory, each in a process of its own."""
+
+import subprocess
+import sys
+
+for name in ("layers", "memory", "wl"):
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,0 +1,141 @@
+"""Peak memory, and growth with size: ``python -m benchmarks.memory [ROW ...]``.
+
+A peak is the most that torch's tensors hold during a float32 step, beyond its input. The row
+``proteins`` reports the resident size of the whole process instead, so run it first or alone.
+"""
+
+import argparse
+import itertools
+import resource
+import sys
+import time
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import Module
+from torch.nn.functional import cross_entropy
+from torch_geometric.loader import DataLoader
+
+from benchmarks._tools import Work, measure, print_table, run_rows, tu_graphs, typical_batches
+from pyg_expressive.loader import TupleBatchSampler
+from pyg_expressive.nn import FGNN, LGNN, MPNN, FGNNConv, TupleLayout
+
+
+def peak_bytes(work: Work) -> int:
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        work()
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    events.sort(key=lambda event: event.start_ns())
+    return max(itertools.accumulate(event.nbytes() for event in events))
+
+
+def step(module: Module, *args: object, **options: object) -> None:
+    module.zero_grad()
+    module(*args, **options).square().sum().backward()
+
+
+def ring(n: int) -> Tensor:
+    nodes = torch.arange(n)
+    return torch.stack([nodes.repeat(2), torch.cat([nodes.roll(1), nodes.roll(-1)])])
+
+
+def proteins(options: argparse.Namespace) -> None:
+    if (graphs := tu_graphs("PROTEINS")) is None:
+        return
+    model = FGNN(graphs[0].num_features, 64, 3, 2, level="graph", checkpoint=True)
+    optimizer = torch.optim.Adam(model.parameters())
+    sampler = TupleBatchSampler(graphs, 100_000, shuffle=True)
+    start, losses = time.perf_counter(), []
+    for batch in DataLoader(graphs, batch_sampler=sampler):
+        optimizer.zero_grad()
+        loss = cross_entropy(model(batch.x, batch.edge_index, batch=batch.batch), batch.y)
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    # macOS counts bytes and Linux kibibytes.
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1, 1024)[sys.platform == "linux"]
+    seconds, loss = time.perf_counter() - start, sum(losses) / len(losses)
+    print_table(
+        "An epoch of PROTEINS: 2-FGNN, 3 layers of 64, `checkpoint=True`, `max_tuples=100_000`",
+        ["Batches", "Mean loss", "Time", "Peak of the process"],
+        [[str(len(sampler)), f"{loss:.2f}", f"{seconds:.0f} s", f"{peak / 1e9:.1f} GB"]],
+    )
+
+
+def order_three(options: argparse.Namespace) -> None:
+    n, width = 80, 16
+    h = torch.randn(n**3, width, requires_grad=True)
+    works = {"One `FGNNConv`": partial(step, FGNNConv(width, width, 3), h, TupleLayout([n]))}
+    for checkpoint in (False, True):
+        model = FGNN(0, width, 3, k=3, level="graph", checkpoint=checkpoint)
+        works[f"`FGNN`, 3 layers, `{checkpoint=}`"] = partial(
+            step, model, None, ring(n), num_nodes=n
+        )
+    rows = [[name, f"{peak_bytes(work) / h.nbytes:.1f}×"] for name, work in works.items()]
+    title = f"A 3-FGNN step on {n} nodes and {width} channels ({h.nbytes / 1e6:.0f} MB a state)"
+    print_table(title, ["Step", "Peak over one state"], rows)
+
+
+def checkpointing(options: argparse.Namespace) -> None:
+    if (graphs := tu_graphs("NCI1")) is None:
+        return
+    batch, rows = typical_batches(graphs, 1)[0], []
+    for family in (FGNN, LGNN):
+        models = [
+            family(batch.num_features, 64, 8, 2, level="graph", checkpoint=checkpoint)
+            for checkpoint in (False, True)
+        ]
+        works = [partial(step, m, batch.x, batch.edge_index, batch=batch.batch) for m in models]
+        seconds, peaks = measure(works, options.repeats)[0], [peak_bytes(work) for work in works]
+        rows.append([
+            f"2-{family.__name__}", _change(peaks, 1e-6, "MB", ".2f"),
+            _change(seconds, 1e3, "ms", ".2f"),
+        ])  # fmt: skip
+    title = "`checkpoint=True`: 8 layers of 64 on a batch of NCI1"
+    print_table(title, ["Model", "Peak", "Time"], rows)
+
+
+def growth(options: argparse.Namespace) -> None:
+    cases = [
+        ("MPNN", MPNN, {}, 10_000, 1), ("2-LGNN", LGNN, {}, 50, 1), ("2-FGNN", FGNN, {}, 50, 1),
+        ("3-LGNN", LGNN, {"k": 3}, 7, 1), ("3-FGNN", FGNN, {"k": 3}, 7, 1),
+        ("2-FGNN", FGNN, {}, 30, 32),
+    ]  # fmt: skip
+    rows = []
+    for name, family, order, n, count in cases:
+        model = family(0, 16, 2, level="graph", **order)
+        shapes = [(n, count), (10 * n, 1) if count == 1 else (n, 10 * count)]
+        works = [
+            partial(
+                step,
+                model,
+                None,
+                torch.cat([ring(size) + size * g for g in range(graphs)], dim=1),
+                batch=torch.arange(graphs).repeat_interleave(size),
+            )
+            for size, graphs in shapes
+        ]
+        seconds, peaks = measure(works, options.repeats)[0], [peak_bytes(work) for work in works]
+        grown = f"{n:,} → {10 * n:,} nodes" if count == 1 else f"{count} → {10 * count} graphs"
+        rows.append([name, grown, _change(seconds, 1e3, "ms"), _change(peaks, 1e-6, "MB")])
+    print_table("At ten times the size: 2 layers of 16", ["Model", "Size", "Time", "Peak"], rows)
+
+
+def _change(values: Sequence[float], scale: float, unit: str, digits: str = ".0f") -> str:
+    before, after = (scale * value for value in values)
+    return f"{before:,.1f} → {after:,.0f} {unit} ({after / before:{digits}}×)"
+
+
+ROWS = {"proteins": proteins, "order3": order_three, "checkpoint": checkpointing, "growth": growth}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    run_rows(parser, ROWS, argv)
+
+
+if __name__ == "__main__":
+    main()

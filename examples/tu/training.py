@@ -1,0 +1,85 @@
+"""Trains and scores one fold."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
+
+from pyg_expressive.loader import TupleBatchSampler
+from tu import models
+from tu.data import Fold
+
+
+def run_fold(
+    graphs: list[Data], fold: Fold, settings: Any, device: str, on_epoch: Callable[[], Any]
+) -> dict[str, Any]:
+    """Keeps the epoch with the least validation loss, and tests that model once."""
+    train = _loader(graphs, fold.train, settings, shuffle=True)
+    validation, test = (list(_loader(graphs, part, settings)) for part in fold[1:])
+    classes = max(int(graph.y) for graph in graphs) + 1
+    model = models.build(settings, graphs[0], classes).to(device)
+    optimizer = torch.optim.Adam(model.parameters(), settings.lr)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.epochs)
+
+    losses, accuracies, best = [], [], None
+    for _ in range(settings.epochs):
+        model.train()
+        for batch in train:
+            optimizer.zero_grad()
+            # Batches differ in size; a fixed divisor gives every graph the same weight.
+            loss = cross_entropy(_predict(model, batch, device), batch.y, reduction="sum")
+            (loss / settings.batch_size).backward()
+            optimizer.step()
+        schedule.step()
+        loss, accuracy = _score(model, validation, device)
+        if loss < min(losses, default=torch.inf):
+            best = copy.deepcopy(model.state_dict())
+        losses.append(loss)
+        accuracies.append(accuracy)
+        on_epoch()
+    if best is None:
+        raise ValueError("The validation loss is not finite; try a lower --lr")
+    model.load_state_dict(best)
+    return {
+        "test_accuracy": _score(model, test, device)[1],
+        "validation_loss": losses,
+        "validation_accuracy": accuracies,
+    }
+
+
+def _loader(
+    graphs: list[Data], part: list[int], settings: Any, shuffle: bool = False
+) -> DataLoader:
+    chosen = [graphs[i] for i in part]
+    sampler = TupleBatchSampler(
+        chosen,
+        settings.max_tuples,
+        settings.k if settings.model in models.DENSE else 1,
+        shuffle=shuffle,
+        max_graphs=settings.batch_size,
+    )
+    return DataLoader(chosen, batch_sampler=sampler)
+
+
+def _predict(model: torch.nn.Module, batch: Batch, device: str) -> Tensor:
+    batch.to(device)
+    return model(
+        batch.x,
+        batch.edge_index,
+        edge_attr=batch.edge_attr,
+        batch=batch.batch,
+        batch_size=batch.num_graphs,
+    )
+
+
+@torch.no_grad()
+def _score(model: torch.nn.Module, batches: list[Batch], device: str) -> tuple[float, float]:
+    model.eval()
+    logits = torch.cat([_predict(model, batch, device) for batch in batches])
+    labels = torch.cat([batch.y for batch in batches])
+    return float(cross_entropy(logits, labels)), float((logits.argmax(1) == labels).double().mean())

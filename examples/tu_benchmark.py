@@ -1,0 +1,117 @@
+"""Cross-validates a model on a TU set, beside the best accuracy that its WL colours allow.
+
+The protocol is that of Errica et al. (2020): in each of ten folds the epoch is chosen on a
+validation set, and the test set is scored once. Each fold is saved when it ends, and the same
+command resumes from there.
+"""
+
+import argparse
+import hashlib
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+from tu import data, models, training
+
+
+def at_least(minimum: int) -> Callable[[str], int]:
+    def integer(text: str) -> int:
+        if int(text) < minimum:
+            raise argparse.ArgumentTypeError(f"must be at least {minimum}")
+        return int(text)
+
+    return integer
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add, count = parser.add_argument, at_least(1)
+    add("--dataset", default="MUTAG", help="the name of any TUDataset with class labels")
+    add("--model", type=str.lower, choices=models.MODELS, default="fgnn", help="the family")
+    add("--k", type=count, default=2, help="the order of lgnn and fgnn")
+    add("--hidden", type=count, default=32, help="channels")
+    add("--layers", type=count, default=3, help="layers")
+    add("--dropout", type=float, default=0.0, help="dropout probability")
+    add("--epochs", type=count, default=50, help="epochs of a fold")
+    add("--lr", type=float, default=2e-3, help="Adam's first rate; it falls along a cosine")
+    add("--batch-size", type=count, default=16, help="the most graphs in a batch")
+    add("--max-tuples", type=count, default=200_000, help="the most tuples in a batch")
+    add("--attributes", action="store_true", help="also use continuous node and edge attributes")
+    add("--featureless", choices=["degree", "constant"], default="degree", help="x where none")
+    add("--seed", type=at_least(0), default=0, help="fixes the weights, batches and made folds")
+    add("--folds", type=int, choices=range(1, 11), default=10, metavar="N", help="folds to run")
+    add("--splits", type=Path, help="a JSON file of fixed folds; else they are made, stratified")
+    add("--root", type=Path, default="data", help="holds, or receives, ROOT/NAME/raw")
+    add("--results", type=Path, default="results", help="the folder for the JSON results")
+    add("--device", default="cpu", help="a torch device")
+    options = parser.parse_args(argv)
+    if options.model in models.DENSE and options.k < 2:
+        parser.error(f"--model {options.model} needs --k 2 or more")
+    return options
+
+
+def save(record: dict[str, Any], path: Path) -> None:
+    # A kill in mid-write must not cost the folds that are done.
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps(record))
+    partial.replace(path)
+
+
+def run(options: argparse.Namespace) -> None:
+    graphs = data.load(options.root, options.dataset, options.attributes, options.featureless)
+    folds = (
+        data.read_folds(options.splits, len(graphs))
+        if options.splits
+        else data.stratified_folds(torch.cat([graph.y for graph in graphs]), options.seed)
+    )
+    incidental = {"folds", "splits", "root", "results", "device"}
+    settings = {name: value for name, value in vars(options).items() if name not in incidental}
+    key = hashlib.sha256(json.dumps([settings, folds]).encode()).hexdigest()[:8]
+    options.results.mkdir(parents=True, exist_ok=True)
+    path = options.results / f"{options.dataset}-{options.model}-{key}.json"
+    record = json.loads(path.read_text()) if path.exists() else {"settings": settings, "folds": []}
+    test, ceiling = models.ceiling(graphs, options.model, options.k)
+
+    done, total = record["folds"], options.folds * options.epochs
+    with tqdm(total=total, initial=min(len(done) * options.epochs, total), unit="epoch") as bar:
+        for number in range(len(done), options.folds):
+            bar.set_description(f"Fold {number + 1} of {options.folds}")
+            torch.manual_seed(options.seed * data.NUM_FOLDS + number)
+            start = time.perf_counter()
+            result = training.run_fold(graphs, folds[number], options, options.device, bar.update)
+            done.append({**result, "seconds": time.perf_counter() - start})
+            save(record, path)
+
+    accuracies = [100 * fold["test_accuracy"] for fold in done[: options.folds]]
+    name = f"{options.k}-{options.model}" if options.model in models.DENSE else options.model
+    print(
+        f"{options.dataset}, {name.upper()}: test accuracy {statistics.mean(accuracies):.1f}% "
+        f"± {statistics.pstdev(accuracies):.1f} over {options.folds} of 10 folds; "
+        f"{test} colours allow {ceiling:.1%} on the whole set"
+    )
+    if options.folds < data.NUM_FOLDS:
+        print("With fewer than ten folds this is not comparable to published figures.")
+    print(f"Saved in {path}")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    options = parse(argv)
+    try:
+        run(options)
+    except (ValueError, MemoryError) as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        raw = options.root / options.dataset / "raw"
+        sys.exit(f"error: {error}\nWithout a download, the files of the set belong in {raw}")
+
+
+if __name__ == "__main__":
+    main()
