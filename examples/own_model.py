@@ -1,7 +1,7 @@
 """Our layers inside a PyG model of your own: find the nodes that lie on a triangle.
 
-The graphs are 3-regular and have no features, so to message passing all nodes look alike. Putting
-a `Lifted` block where one `GINConv` stood is enough to solve the task.
+Message passing cannot see triangles, and can only guess from the degrees. Putting a `Lifted` block
+where one `GINConv` stood is enough to solve the task.
 """
 
 import argparse
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import networkx as nx
 import torch
-from torch.nn import BatchNorm1d, Linear
+from torch.nn import LayerNorm, Linear
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
@@ -24,19 +24,22 @@ class Net(torch.nn.Module):
         super().__init__()
         self.dense = dense
         self.first = MPNNConv(1, width)
-        self.second = Lifted(FGNNConv(-1, width)) if dense else GINConv(MLP([width] * 3, norm=None))
-        self.norm = BatchNorm1d(width)
+        self.second = (
+            Lifted(FGNNConv(-1, width), LayerNorm(width), aggr="mean")
+            if dense
+            else GINConv(MLP([width] * 3, norm=None))
+        )
         self.head = Linear(width, 2)
 
     def forward(self, data: Batch) -> torch.Tensor:
         x = self.first(data.x, data.edge_index).relu()
         # Unlike GINConv, a dense block must know where one graph ends and the next begins.
         x = self.second(x, data.edge_index, *([data.batch] if self.dense else []))
-        return self.head(self.norm(x))
+        return self.head(x)
 
 
 def random_graph(seed: int) -> Data:
-    graph = nx.random_regular_graph(3, 10, seed=seed)
+    graph = nx.gnm_random_graph(10, 14, seed=seed)
     data = from_networkx(graph)
     data.x = torch.ones(len(graph), 1)
     data.y = torch.tensor([int(nx.triangles(graph, node) > 0) for node in graph])
@@ -45,7 +48,7 @@ def random_graph(seed: int) -> Data:
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--epochs", type=int, default=30)
     options = parser.parse_args(argv)
     graphs = [random_graph(seed) for seed in range(300)]
     held_out = Batch.from_data_list(graphs[200:])
@@ -60,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> None:
                 cross_entropy(model(batch), batch.y).backward()
                 optimizer.step()
             schedule.step()
-        accuracy = (model.eval()(held_out).argmax(1) == held_out.y).float().mean()
+        accuracy = (model(held_out).argmax(1) == held_out.y).float().mean()
         print(f"{name}: {accuracy:.0%} of held-out nodes right")
 
 

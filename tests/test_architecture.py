@@ -18,6 +18,7 @@ ALLOWED = {
     "transforms": {"wl"},
     "separation": {"wl", "nn", "datasets"},
     "cli": {"wl", "datasets", "separation"},
+    "_cli": {"wl", "datasets", "separation"},
 }
 
 
@@ -39,8 +40,9 @@ def test_imports_point_one_way():
     assert {(part, other) for part, other in found if other not in ALLOWED.get(part, ())} == set()
 
 
+# PyG itself imports numba where it is installed, so only our use of it can be checked.
 @pytest.mark.parametrize(
-    ("part", "unwanted"), [("nn", {"numba", "matplotlib"}), ("cli", {"matplotlib"})]
+    ("part", "unwanted"), [("nn", {"pyg_expressive._jit", "matplotlib"}), ("cli", {"matplotlib"})]
 )
 def test_an_import_does_not_pay_for_what_it_may_not_need(part, unwanted):
     program = f"import sys, pyg_expressive.{part}; print(*sys.modules)"

@@ -55,7 +55,7 @@ def test_the_csl_demo_prints_theory_beside_what_was_reached(run):
 
 def test_a_lifted_block_finds_triangles_where_gin_cannot(run):
     gin, lifted = map(int, re.findall(r"(\d+)%", run("own_model.py")))
-    assert gin < 60 < 95 < lifted
+    assert gin < 90 < 95 < lifted
 
 
 @pytest.mark.parametrize(

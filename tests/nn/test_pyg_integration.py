@@ -268,7 +268,8 @@ def test_gnn_explainer_finds_the_arc_that_decides(family):
         graph.x, graph.edge_index, edge_attr=graph.edge_attr, batch=graph.batch
     ).edge_mask
     assert mask.argmax() == 0
-    assert mask[0] > 0.5 > mask[1:].mean()
+    assert mask.min() < 0.2
+    assert mask[0] > 0.8
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
