@@ -28,8 +28,8 @@ from pyg_expressive.nn import FGNN, LGNN, FGNNConv, LGNNConv, MPNNConv, TupleLay
 
 WIDTH = 64
 DEPTH = 3
-# Padded batches with more tuples than this need over 10 GB.
-MAX_PADDED_TUPLES = 800_000
+# Padded batches with more tuples than this take too long and too much memory on a CPU.
+MAX_PADDED_TUPLES = 500_000
 Result = tuple[list[Tensor], Sequence[Tensor]]
 
 
@@ -118,24 +118,25 @@ def fgnn(options: argparse.Namespace) -> None:
         batches = typical_batches(graphs, options.batches)
         largest = [int(batch.ptr.diff().max()) for batch in batches]
         pad = 32 * max(largest) ** 2 <= MAX_PADDED_TUPLES or options.device.type == "cuda"
-        totals, multiplications = torch.zeros(2 + pad), 0
+        totals, multiplications = torch.zeros(2, 2), 0
         for batch in batches:
             case = Comparison(convs, batch.to(options.device), 2, WIDTH)
-            works = [case.ours(), case.one_by_one(baselines.fgnn)]
-            if pad:
-                works.append(case.padded(baselines.fgnn))
-            seconds, results = measure(works, options.repeats)
-            for result in results[1:]:
-                case.check(results[0], result)
-            totals += torch.tensor(seconds)
+            # In pairs: the gigabytes that padding takes and returns would slow a third party.
+            for total, baseline in zip(
+                totals, [case.one_by_one, case.padded][: 1 + pad], strict=False
+            ):
+                repeats = options.repeats if baseline == case.one_by_one else 2
+                seconds, results = measure([case.ours(), baseline(baselines.fgnn)], repeats)
+                case.check(*results)
+                total += torch.tensor(seconds)
             # Backward is twice forward, but for the gradient of the first layer's input.
             linear, product = WIDTH**2 * case.layout.num_rows(2), WIDTH * case.layout.num_rows(3)
             multiplications += 3 * DEPTH * (6 * linear + product) - 3 * linear
-        ours, single, *padded = totals.tolist()
+        (ours, single), (beside_padded, padded) = totals.tolist()
         limit = multiplications * pace
         rows.append([
             name, str(sorted(largest)[len(largest) // 2]), f"{1e3 * ours / len(batches):.0f} ms",
-            f"{padded[0] / ours:.1f}×" if pad else "not run", f"{single / ours:.2f}×",
+            f"{padded / beside_padded:.1f}×" if pad else "not run", f"{single / ours:.2f}×",
             f"{ours / limit:.2f}×", f"{single / limit:.2f}×",
         ])  # fmt: skip
     header = [

@@ -1,12 +1,12 @@
-import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from pyg_expressive._graph import check_choice, check_integer
-from pyg_expressive.nn._layout import SizeGroup, TupleLayout, check_state
+from pyg_expressive.nn._compiled import can_fuse
+from pyg_expressive.nn._fused_fgnn import fused_layer
+from pyg_expressive.nn._layout import TupleLayout, check_state
 from pyg_expressive.nn._modules import (
     ModuleChoice,
     apply_to_state,
@@ -15,12 +15,9 @@ from pyg_expressive.nn._modules import (
     mlp,
     reset_children,
 )
+from pyg_expressive.nn._perceptron import Perceptron
 from pyg_expressive.nn._product import folklore_product
 from pyg_expressive.nn._reduce import LINEAR_AGGRS, SIZE_EXPONENTS
-from pyg_expressive.nn._rowwise import rowwise_steps, run_steps
-
-# On the CPU a batch goes through the layer in pieces whose intermediates stay in the cache.
-PIECE_BYTES = 4_000_000
 
 
 class FGNNConv(torch.nn.Module):
@@ -90,58 +87,33 @@ class FGNNConv(torch.nn.Module):
         row_bytes = (self.k + 2) * self.out_channels * h.element_size()
         layout._require_bytes(len(h) * row_bytes, type(self).__name__, self.k)
 
-        modules = [*self.factors, self.update_nn]
-        *factors, update = programs = [_program(module, layout, self.k) for module in modules]
-        pieces = [layout._groups]
-        if h.device.type == "cpu" and all(program.rowwise for program in programs):
-            pieces = _pieces(layout._groups, self.k, PIECE_BYTES // row_bytes) or pieces
-        rows = [sum(group.rows(self.k) for group in piece) for piece in pieces]
+        exponent = SIZE_EXPONENTS[self.aggr]
+        if can_fuse(h) and (networks := self._perceptrons()) is not None:
+            return fused_layer(h, networks, layout._groups, exponent)
+        values = [apply_to_state(factor, h, layout, self.k) for factor in self.factors]
+        _check_factors(values, len(h))
+        product = folklore_product(values, layout._groups, exponent)
+        joined = torch.cat([h, product], dim=1)
+        try:
+            return apply_to_state(self.update_nn, joined, layout, self.k)
+        except RuntimeError as error:
+            error.add_note(f"'update_nn' got {h.size(1)} + {product.size(1)} channels")
+            raise
 
-        outs = []
-        for piece, part in zip(pieces, h.split(rows) if len(rows) > 1 else [h], strict=True):
-            values = [factor.run(part) for factor in factors]
-            _check_factors(values, len(part))
-            product = folklore_product(values, piece, SIZE_EXPONENTS[self.aggr])
-            outs.append(update.run(part, product))
-        return torch.cat(outs) if len(outs) > 1 else outs[0]
+    def _perceptrons(self) -> list[Perceptron] | None:
+        """The factors and the update, if they are all plain perceptrons that fit together."""
+        factors = [Perceptron.of(factor, self.in_channels) for factor in self.factors]
+        found = [factor for factor in factors if factor is not None]
+        if len(found) < self.k or len({factor.out_channels for factor in found}) > 1:
+            return None
+        update = Perceptron.of(self.update_nn, self.in_channels + found[0].out_channels)
+        return None if update is None else [*found, update]
 
     def __repr__(self) -> str:
         return (
             f"{type(self).__name__}({self.in_channels}, {self.out_channels}, k={self.k}, "
             f"aggr={self.aggr!r})"
         )
-
-
-class _Program(NamedTuple):
-    """A module as a function of the columns of its input."""
-
-    run: Callable[..., Tensor]
-    rowwise: bool
-
-
-def _program(module: torch.nn.Module, layout: TupleLayout, k: int) -> _Program:
-    if (steps := rowwise_steps(module)) is not None:
-        return _Program(functools.partial(run_steps, steps), rowwise=True)
-
-    def run(h: Tensor, *more: Tensor) -> Tensor:
-        return apply_to_state(module, torch.cat([h, *more], dim=1) if more else h, layout, k)
-
-    return _Program(run, rowwise=False)
-
-
-def _pieces(groups: Sequence[SizeGroup], k: int, max_rows: int) -> list[tuple[SizeGroup, ...]]:
-    """Cuts a batch between graphs into pieces of ``max_rows`` at most, or of one graph."""
-    pieces: list[tuple[SizeGroup, ...]] = []
-    room = 0
-    for size, left in groups:
-        while left:
-            if room < size**k:
-                pieces.append(())
-                room = max(max_rows, size**k)
-            taken = SizeGroup(size, min(left, room // size**k))
-            pieces[-1] += (taken,)
-            left, room = left - taken.graphs, room - taken.rows(k)
-    return pieces
 
 
 def _check_factors(values: list[Tensor], rows: int) -> None:

@@ -7,11 +7,11 @@ from torch_geometric.nn import MessagePassing, SumAggregation
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
 from pyg_expressive._graph import check_in_range, check_integer
-from pyg_expressive.nn._compiled import can_compile
+from pyg_expressive.nn._compiled import can_fuse, is_unobserved
 from pyg_expressive.nn._fused_messages import SumOfRectified
 from pyg_expressive.nn._inputs import as_floating, check_edge_dim, read_arcs, read_features
 from pyg_expressive.nn._modules import ModuleChoice, activation, as_module, linear, reset_children
-from pyg_expressive.nn._rowwise import is_unobserved, rowwise_steps, run_steps
+from pyg_expressive.nn._perceptron import Perceptron
 
 _PROPAGATION_HOOKS = [
     f"_{stage}_forward{when}_hooks"
@@ -129,14 +129,15 @@ class MPNNConv(MessagePassing):
                 features=features,
                 weight=arcs.multiplicity,
             )
-        if can_compile(total) and (steps := rowwise_steps(self.update_nn)) is not None:
-            return run_steps(steps, x_i, total)
+        width = x_i.size(1) + total.size(1)
+        if can_fuse(total) and (update := Perceptron.of(self.update_nn, width)) is not None:
+            return update.forward(x_i, total)
         return self.update_nn(torch.cat([x_i, total], dim=1))
 
     def _can_fuse(self, at_i: Tensor) -> bool:
         """Whether nothing but the speed would tell the kernel from ``propagate``."""
         return (
-            can_compile(at_i)
+            can_fuse(at_i)
             and type(self) is MPNNConv
             and self.message_nn is None
             and type(self.act) is torch.nn.ReLU

@@ -49,6 +49,14 @@ def _tile_shape(k: int) -> tuple[int, ...]:
     return (_SIDE, _SIDE) if k == 2 else (*[1] * (k - 3), 2, 2, _SIDE)
 
 
+def _prefetch(builder: Any, address: Any) -> None:
+    """Asks for data to read, in the second-level cache. A wrong address does no harm."""
+    integer, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+    kind = ir.FunctionType(ir.VoidType(), [pointer, integer, integer, integer])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(prefetch, [builder.bitcast(address, pointer), *map(integer, (0, 2, 1))])
+
+
 @intrinsic
 def _sum_tile(  # type: ignore[no-untyped-def]
     typing_context, out, others, strides, corner, n, start, scale
@@ -101,6 +109,11 @@ def _sum_tile(  # type: ignore[no-untyped-def]
         sums = {point: cgutils.alloca_once_value(builder, vector(None)) for point in points}
         with cgutils.for_range(builder, size) as loop:
             offsets = [builder.add(first, builder.mul(loop.index, step[k])) for step in steps[:k]]
+            if k == 2:
+                # The hardware does not foresee the next line of tiles on a large graph.
+                ahead = builder.add(offsets[1], builder.mul(steps[1][0], size.type(_SIDE)))
+                for row in range(_SIDE):
+                    _prefetch(builder, address(1, (row, 0), ahead))
             for point in points:
                 # LLVM merges the loads that several points share.
                 term, *rest = (
@@ -138,7 +151,12 @@ def _contract_part(
     sides[-1] = _SIDE
     strides = np.zeros((k + 1, k + 1), np.int64)
     corner = np.zeros(k, np.int64)
-    first = turn = 0
+    # Each part takes a run of consecutive rows, as torch's threads do, so they are in its cache.
+    total = done = 0.0
+    for group in range(len(groups)):
+        total += groups[group, 1] * float(groups[group, 0]) ** (k + 1)
+    begin, end = total * part / parts, total * (part + 1) / parts
+    first = 0
     for group in range(len(groups)):
         n = groups[group, 0]
         _fill_strides(strides, target, n, channels)
@@ -149,10 +167,12 @@ def _contract_part(
         for d in range(k - 1):
             lines *= (n + sides[d] - 1) // sides[d]
         for _ in range(groups[group, 1]):
-            turn += 1
-            share = (part + turn) % parts
+            cost = float(n) ** (k + 1)
+            first_line = round(lines * min(max((begin - done) / cost, 0.0), 1.0))
+            stop_line = round(lines * min(max((end - done) / cost, 0.0), 1.0))
+            done += cost
             for band_start in range(0, n, band):
-                for line in range(lines * share // parts, lines * (share + 1) // parts):
+                for line in range(first_line, stop_line):
                     rest = line
                     for d in range(k - 2, -1, -1):
                         count = (n + sides[d] - 1) // sides[d]

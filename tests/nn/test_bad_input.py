@@ -126,8 +126,8 @@ def test_arguments_that_do_not_match_the_model_are_named(family, options, change
         ),
         (
             lambda: FGNNConv(2, 2, update_nn=Linear(2, 2))(H, LAYOUT),
-            ValueError,
-            r"'update_nn' takes 2 channels, but gets 2 \+ 2",
+            RuntimeError,
+            r"'update_nn' got 2 \+ 2",
         ),
     ],
 )

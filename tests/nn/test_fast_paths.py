@@ -10,7 +10,7 @@ import torch
 import torch_geometric.typing
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.nn import Linear, ReLU, Sequential
+from torch.nn import GELU, Linear, ReLU, Sequential
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pyg_expressive.nn import (
@@ -22,7 +22,7 @@ from pyg_expressive.nn import (
     NodeReadout,
     PairReadout,
     TupleLayout,
-    _fgnn_conv,
+    _fused_fgnn,
     _product,
     _threads,
 )
@@ -77,18 +77,42 @@ def test_the_product_equals_einsum(k, sizes, channels, dtype):
 @given(piece_rows=st.integers(1, 80), sizes=st.lists(st.integers(0, 5), min_size=1, max_size=8))
 def test_pieces_do_not_change_the_result(piece_rows, sizes):
     layout = TupleLayout(sizes)
-    factors = [Sequential(ReLU(), Linear(2, 3), ReLU()) for _ in range(2)]
-    conv = randomized(FGNNConv(2, 3, factors=factors, update_nn=Linear(5, 3), aggr="mean"))
+    factors = [Sequential(Linear(2, 4), GELU(), Linear(4, 3), ReLU()) for _ in range(2)]
+    update = Sequential(Linear(5, 4, bias=False), Linear(4, 3), ReLU())
+    conv = randomized(FGNNConv(2, 3, factors=factors, update_nn=update, aggr="mean"))
     h = state(layout, 2, 2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_fgnn_conv, "PIECE_BYTES", piece_rows * 4 * 3 * 8)
+        patch.setattr(_fused_fgnn, "PIECE_BYTES", piece_rows * 3 * 8)
         fast = conv(h, layout)
     slow = definitions.fgnn_conv(conv, h, layout)
     assert_same_values_and_gradients(fast, slow, [h, *conv.parameters()])
 
 
+@pytest.mark.parametrize("frozen", ["nothing", "input", "factors", "update"])
+def test_the_fused_layer_and_its_second_derivative_equal_the_plain_one(frozen):
+    layout, shared = TupleLayout([3, 2]), Sequential(Linear(2, 3), GELU(), Linear(3, 3))
+    fused = randomized(FGNNConv(2, 3, factors=[shared, shared], update_nn=Linear(5, 3)))
+    fused.factors.requires_grad_(frozen != "factors")
+    fused.update_nn.requires_grad_(frozen != "update")
+    plain = copy.deepcopy(fused)
+    plain.update_nn.register_forward_hook(lambda *_: None)
+    h, results, names = state(layout, 2, 2).requires_grad_(frozen != "input"), [], []
+    for conv in (fused, plain):
+        inputs = [tensor for tensor in (h, *conv.parameters()) if tensor.requires_grad]
+        out = conv(h, layout)
+        names.append(out.grad_fn.name())
+        loss = out.relu_().square().sum() if conv is fused else out.relu().square().sum()
+        first = torch.autograd.grad(loss, inputs, create_graph=True)
+        second = torch.autograd.grad(
+            sum(g.square().sum() for g in first), inputs, retain_graph=True
+        )
+        results.append([first, second, torch.autograd.grad(loss, inputs)])
+    assert ["Fused" in name for name in names] == [True, False]
+    torch.testing.assert_close(*results)
+
+
 def test_hooks_on_given_modules_see_one_call_with_all_rows(monkeypatch):
-    monkeypatch.setattr(_fgnn_conv, "PIECE_BYTES", 1)
+    monkeypatch.setattr(_fused_fgnn, "PIECE_BYTES", 1)
     conv, layout, seen = FGNNConv(2, 3), TupleLayout([2, 3]), []
     conv.update_nn[0].register_forward_pre_hook(lambda _, args: seen.append(args[0].shape))
     conv(torch.ones(13, 2), layout)

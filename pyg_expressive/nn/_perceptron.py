@@ -1,0 +1,123 @@
+"""Modules that are plain perceptrons, with a backward pass written by hand."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+import torch_geometric.nn
+from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
+
+from pyg_expressive.nn._compiled import is_unobserved
+
+_LINEAR_MODULES = (nn.Linear, torch_geometric.nn.Linear)
+
+
+class Activation(NamedTuple):
+    apply: Callable[[Tensor], Tensor]
+    # Maps the output's gradient, and the input as `apply` left it, to the input's gradient.
+    derive: Callable[[Tensor, Tensor], Tensor]
+    in_place: bool
+
+
+_NONE = Activation(lambda h: h, lambda grad, _: grad, True)
+_RELU = Activation(torch.relu_, lambda grad, h: torch.ops.aten.threshold_backward(grad, h, 0), True)
+_GELU = Activation(nn.functional.gelu, torch.ops.aten.gelu_backward, False)
+
+
+class Layer(NamedTuple):
+    weight: Any
+    bias: Any
+    activation: Activation
+
+
+class Perceptron(tuple[Layer, ...]):
+    """Linear maps, each with its activation. The input comes as columns, never concatenated."""
+
+    @classmethod
+    def of(cls, module: nn.Module, in_channels: int) -> "Perceptron | None":
+        """``module`` as a perceptron on so many channels, if it surely is one."""
+        layers: list[Layer] = []
+        for step in _steps(module):
+            bare = bool(layers) and layers[-1].activation is _NONE
+            if type(step) in _LINEAR_MODULES and not is_lazy(step.weight):
+                layers.append(Layer(step.weight, step.bias, _NONE))
+            elif bare and type(step) is nn.ReLU:
+                layers[-1] = layers[-1]._replace(activation=_RELU)
+            elif bare and type(step) is nn.GELU and step.approximate == "none":
+                layers[-1] = layers[-1]._replace(activation=_GELU)
+            else:
+                return None
+        fits = bool(layers) and layers[0].weight.size(1) == in_channels
+        return cls(layers) if fits and layers[-1].activation.in_place else None
+
+    @property
+    def out_channels(self) -> int:
+        return len(self[-1].weight)
+
+    def parameters(self) -> list[Any]:
+        return [tensor for layer in self for tensor in layer[:2]]
+
+    def with_parameters(self, tensors: Iterator[Any]) -> "Perceptron":
+        """The same structure around the next of ``tensors``, which may also be gradients."""
+        return Perceptron(Layer(next(tensors), next(tensors), layer.activation) for layer in self)
+
+    def forward(
+        self, *columns: Tensor, out: Tensor | None = None, kept: list[Tensor] | None = None
+    ) -> Tensor:
+        """Adds to ``kept`` a tensor for each hidden layer. Differentiable without ``out``."""
+        for depth, (weight, bias, activation) in enumerate(self, 1):
+            first, *others = _parts(weight, columns)
+            target = out if depth == len(self) else None
+            if bias is None:
+                h = torch.mm(columns[0], first.t(), out=target)
+            else:
+                h = torch.addmm(bias, columns[0], first.t(), out=target)
+            for column, part in zip(columns[1:], others, strict=True):
+                h.addmm_(column, part.t())
+            if kept is not None and depth < len(self):
+                kept.append(h)
+            columns = (activation.apply(h),)
+        return columns[0]
+
+    def backward(
+        self, grad: Tensor, columns: Sequence[Tensor], states: Sequence[Any], sums: "Perceptron"
+    ) -> tuple[Tensor, Sequence[Tensor]]:
+        """Adds the parameters' gradients to ``sums``. ``states`` is what was kept, then the output.
+
+        Returns a gradient, and for each column the matrix that turns it into the column's.
+        """
+        for depth in reversed(range(len(self))):
+            grad = self[depth].activation.derive(grad, states[depth])
+            inputs = columns
+            if depth > 0:
+                below, h = self[depth - 1].activation, states[depth - 1]
+                inputs = [h if below.in_place else below.apply(h)]
+            if sums[depth].weight is not None:
+                for part, h in zip(_parts(sums[depth].weight, inputs), inputs, strict=True):
+                    part.addmm_(grad.t(), h)
+            if sums[depth].bias is not None:
+                sums[depth].bias.add_(grad.sum(0))
+            if depth > 0:
+                grad = grad @ self[depth].weight
+        return grad, _parts(self[0].weight, columns)
+
+    @property
+    def needs_output(self) -> bool:
+        """Whether :meth:`backward` reads the last of its ``states``."""
+        return self[-1].activation is not _NONE
+
+
+def _parts(weight: Tensor, columns: Sequence[Tensor]) -> Sequence[Tensor]:
+    return weight.split([h.size(1) for h in columns], dim=1) if len(columns) > 1 else (weight,)
+
+
+def _steps(module: nn.Module) -> Iterator[Any]:
+    """The modules that run in turn, with ``None`` for one whose call must not be skipped."""
+    if not is_unobserved(module):
+        yield None
+    elif type(module) is nn.Sequential:
+        for child in module:
+            yield from _steps(child)
+    elif type(module) is not nn.Identity:
+        yield module
