@@ -25,7 +25,7 @@ from pyg_expressive.nn._threads import run_in_parts
 _WIDEST_VECTOR = 64
 _BAND_BYTES = 400_000
 # The sums of a tile must fit the registers: 32 with AVX-512, else often 16.
-_VECTOR, _SIDE = (64, 4) if torch.backends.cpu.get_cpu_capability() == "AVX512" else (32, 3)
+_VECTOR, _SIDE = (64, 5) if torch.backends.cpu.get_cpu_capability() == "AVX512" else (32, 3)
 
 
 def contract_on_cpu(
