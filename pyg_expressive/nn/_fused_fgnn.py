@@ -66,7 +66,7 @@ class _FusedLayer(torch.autograd.Function):
                 states = [list(itertools.islice(kept, len(factor))) for factor in factors]
                 product, *hidden = itertools.islice(kept, len(update))
                 inner, (to_h, to_product) = update.backward(
-                    grad[rows].contiguous(),
+                    grad[rows].contiguous() if out is None else grad[rows].clone(),
                     [h[rows], product],
                     [*hidden, None if out is None else out[rows]],
                     update_sums,

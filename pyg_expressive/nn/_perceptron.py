@@ -15,14 +15,15 @@ _LINEAR_MODULES = (nn.Linear, torch_geometric.nn.Linear)
 
 class Activation(NamedTuple):
     apply: Callable[[Tensor], Tensor]
-    # Maps the output's gradient, and the input as `apply` left it, to the input's gradient.
+    # Overwrites the output's gradient with the input's, given the input as `apply` left it.
     derive: Callable[[Tensor, Tensor], Tensor]
     in_place: bool
 
 
+_aten = torch.ops.aten
 _NONE = Activation(lambda h: h, lambda grad, _: grad, True)
-_RELU = Activation(torch.relu_, lambda grad, h: torch.ops.aten.threshold_backward(grad, h, 0), True)
-_GELU = Activation(nn.functional.gelu, torch.ops.aten.gelu_backward, False)
+_RELU = Activation(torch.relu_, lambda g, h: _aten.threshold_backward(g, h, 0, grad_input=g), True)
+_GELU = Activation(nn.functional.gelu, lambda g, h: _aten.gelu_backward(g, h, grad_input=g), False)
 
 
 class Layer(NamedTuple):
@@ -86,6 +87,7 @@ class Perceptron(tuple[Layer, ...]):
         """Adds the parameters' gradients to ``sums``. ``states`` is what was kept, then the output.
 
         Returns a gradient, and for each column the matrix that turns it into the column's.
+        A last activation overwrites ``grad``.
         """
         for depth in reversed(range(len(self))):
             grad = self[depth].activation.derive(grad, states[depth])
