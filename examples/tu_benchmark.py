@@ -1,14 +1,15 @@
 """Cross-validates a model on a TU set, beside the best accuracy that its WL colours allow.
 
-The protocol is that of Errica et al. (2020): in each of ten folds the epoch is chosen on a
-validation set, and the test set is scored once. Each fold is saved when it ends, and the same
-command resumes from there.
+The default protocol is that of Errica et al. (2020): in each of ten folds the epoch is chosen on a
+validation set, and the test set is scored once. That of Xu et al. (2019) reports the best epoch of
+the mean test curve, for comparison with papers. Choose settings with "validation", which never
+reads a test set. Each fold is saved when it ends, and the same command resumes from there.
 """
 
 import argparse
+import functools
 import hashlib
 import json
-import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -16,8 +17,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch_geometric.data import Data
 from tqdm import tqdm
-from tu import data, models, training
+from tu import data, models, protocols, training
 
 
 def at_least(minimum: int) -> Callable[[str], int]:
@@ -37,6 +39,13 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--dataset", default="MUTAG", help="the name of any TUDataset with class labels")
     add("--model", type=str.lower, choices=models.MODELS, default="fgnn", help="the family")
     add("--k", type=count, default=2, help="the order of lgnn and fgnn")
+    add(
+        "--protocol",
+        type=str.lower,
+        choices=protocols.PROTOCOLS,
+        default="errica",
+        help="see above",
+    )
     add("--hidden", type=count, default=32, help="channels")
     add("--layers", type=count, default=3, help="layers")
     add("--dropout", type=float, default=0.0, help="dropout probability")
@@ -65,6 +74,17 @@ def save(record: dict[str, Any], path: Path) -> None:
     partial.replace(path)
 
 
+def fold_runner(
+    graphs: list[Data], options: argparse.Namespace, bar: tqdm
+) -> Callable[[data.Fold], dict[str, Any]]:
+    if options.model != models.KERNEL:
+        return lambda fold: training.run_fold(graphs, fold, options, options.device, bar.update)
+    from tu import kernel  # Only this model needs scikit-learn.
+
+    labels = torch.cat([graph.y for graph in graphs]).numpy()
+    return functools.partial(kernel.run_fold, kernel.gram_matrices(graphs), labels)
+
+
 def run(options: argparse.Namespace) -> None:
     graphs = data.load(options.root, options.dataset, options.attributes, options.featureless)
     folds = (
@@ -82,21 +102,22 @@ def run(options: argparse.Namespace) -> None:
 
     done, total = record["folds"], options.folds * options.epochs
     with tqdm(total=total, initial=min(len(done) * options.epochs, total), unit="epoch") as bar:
+        run_fold = fold_runner(graphs, options, bar)
         for number in range(len(done), options.folds):
             bar.set_description(f"Fold {number + 1} of {options.folds}")
             torch.manual_seed(options.seed * data.NUM_FOLDS + number)
             start = time.perf_counter()
-            result = training.run_fold(graphs, folds[number], options, options.device, bar.update)
+            result = run_fold(protocols.parts(folds[number], options.protocol))
             done.append({**result, "seconds": time.perf_counter() - start})
             save(record, path)
+            bar.update((number + 1) * options.epochs - bar.n)
 
-    accuracies = [100 * fold["test_accuracy"] for fold in done[: options.folds]]
-    name = f"{options.k}-{options.model}" if options.model in models.DENSE else options.model
     print(
-        f"{options.dataset}, {name.upper()}: test accuracy {statistics.mean(accuracies):.1f}% "
-        f"± {statistics.pstdev(accuracies):.1f} over {options.folds} of 10 folds; "
-        f"{test} colours allow {ceiling:.1%} on the whole set"
+        f"{options.dataset}, {models.display_name(options.model, options.k)}: accuracy "
+        f"{protocols.summary(done[: options.folds], options.protocol)} over {options.folds} of 10 "
+        f"folds; {test} colours allow {ceiling:.1%} on the whole set"
     )
+    print(f"Protocol: {protocols.PROTOCOLS[options.protocol]}.")
     if options.folds < data.NUM_FOLDS:
         print("With fewer than ten folds this is not comparable to published figures.")
     print(f"Saved in {path}")

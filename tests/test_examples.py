@@ -9,6 +9,11 @@ from pathlib import Path
 import networkx as nx
 import pytest
 import torch
+from torch_geometric.data import Batch
+from torch_geometric.loader import DataLoader
+from torch_geometric.utils import from_networkx
+
+from pyg_expressive.nn import FGNN, MPNN
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -60,11 +65,18 @@ def test_a_lifted_block_finds_triangles_where_gin_cannot(run):
 
 @pytest.mark.parametrize(
     ("model", "k", "test"),
-    [("mpnn", 2, "1-WL"), ("lgnn", 3, "3-WL"), ("fgnn", 2, "2-FWL"), ("gin", 2, "1-WL")],
+    [
+        ("mpnn", 2, "1-WL"),
+        ("lgnn", 3, "3-WL"),
+        ("fgnn", 2, "2-FWL"),
+        ("gin", 2, "1-WL"),
+        ("no-edges", 2, "1-WL"),
+        ("wl-kernel", 2, "1-WL"),
+    ],
 )
 def test_the_tu_benchmark_learns_a_featureless_set(benchmark, model, k, test):
     out = benchmark("--model", model, "--k", k, "--folds", 1, "--epochs", 25, "--lr", 0.01)
-    assert "test accuracy 100.0%" in out
+    assert "accuracy 100.0%" in out
     assert f"{test} colours allow 100.0%" in out
     assert "not comparable" in out
 
@@ -98,6 +110,88 @@ def test_the_published_folds_are_read(data_dir):
 
     folds = read_folds(data_dir / "tu-splits" / "IMDB-BINARY.json", 1000)
     assert {tuple(map(len, fold)) for fold in folds} == {(810, 90, 100)}
+
+
+@pytest.mark.usefixtures("run")
+def test_each_protocol_uses_the_folds_and_reports_as_published():
+    from tu.data import Fold
+    from tu.protocols import parts, summary
+
+    fold = Fold([0], [1], [2])
+    assert parts(fold, "errica") == ([0], [1], [2])
+    assert parts(fold, "xu") == ([0, 1], [2], [])
+    assert parts(fold, "validation") == ([0], [1], [])
+    folds = [
+        {"validation_accuracy": [1.0, 0.9, 0.2], "test_accuracy": 0.4},
+        {"validation_accuracy": [0.1, 0.7, 1.0], "test_accuracy": 0.8},
+    ]
+    assert summary(folds, "errica") == "60.0% ± 20.0"
+    assert summary(folds, "xu") == "80.0% ± 10.0"
+
+
+@pytest.mark.usefixtures("run")
+def test_the_kernel_counts_the_subtrees_that_two_graphs_share():
+    from tu.kernel import gram_matrices
+
+    graphs = [from_networkx(graph) for graph in (nx.path_graph(3), nx.cycle_graph(3))]
+    # Three nodes each, then the degrees (1, 1, 2) against (2, 2, 2).
+    assert gram_matrices(graphs)[0][0, 1] == pytest.approx((9 + 3) / ((9 + 5) * (9 + 9)) ** 0.5)
+
+
+def test_the_report_lists_and_plots_what_was_saved(benchmark, run, tmp_path):
+    printed = benchmark("--epochs", 2, "--folds", 2, "--protocol", "xu")
+    benchmark("--model", "wl-kernel")
+    table = run("tu_report.py", "--plot", "curves.png")
+    accuracy = re.search(r"accuracy (.*) over", printed)[1]
+    assert f"| TOY | 2-FGNN | xu | {accuracy} | 2, not comparable |" in table
+    assert "| TOY | WL kernel | errica | 100.0% ± 0.0 | 10 |" in table
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_cycle_counting_scales_errors_as_published(run):
+    from cycle_counting import total_errors
+
+    # One cycle of each length, all missed: on a graph, its nodes or its arcs.
+    lengths = torch.tensor([3.0, 4, 5, 6])
+    for level, count in [("graph", torch.ones(4)), ("node", lengths), ("edge", 2 * lengths)]:
+        assert total_errors(torch.zeros(1, 4), count[None], level).tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("level", ["graph", "edge"])
+def test_cycle_counting_trains_and_resumes(run, level, tmp_path_factory):
+    root = tmp_path_factory.getbasetemp() / "cycles"
+    arguments = ["--model", "mpnn", "--level", level, "--hidden", 4, "--layers", 1, "--epochs", 1]
+    arguments += ["--batch-size", 500, "--generated", "--root", root]
+    out = run("cycle_counting.py", *arguments)
+    assert re.search(r"validation MAE.*( \d+\.\d{4}){4}", out)
+    assert "test MAE" not in out
+    again = run("cycle_counting.py", *arguments, "--test")
+    assert again.startswith(out)
+    assert "test MAE" in again
+
+
+def test_the_default_fgnn_counts_triangles_ten_times_better_than_the_mpnn():
+    graphs = []
+    for seed in range(600):
+        graph = nx.gnm_random_graph(10, 20, seed=seed)
+        graphs.append(from_networkx(graph))
+        graphs[-1].y = torch.tensor([[float(nx.triangles(graph, node))] for node in graph])
+
+    def errors(model, batch):
+        return (model(None, batch.edge_index, batch=batch.batch) - batch.y).abs().mean()
+
+    def held_out_error(model):
+        optimizer = torch.optim.Adam(model.parameters(), 3e-3)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 15)
+        for _ in range(15):
+            for batch in DataLoader(graphs[:500], 16, shuffle=True):
+                optimizer.zero_grad()
+                errors(model, batch).backward()
+                optimizer.step()
+            schedule.step()
+        return errors(model, Batch.from_data_list(graphs[500:]))
+
+    assert held_out_error(FGNN(0, 24, 2, 1)) < 0.1 * held_out_error(MPNN(0, 24, 2, 1))
 
 
 def test_folds_that_leak_are_refused(benchmark, tmp_path):

@@ -10,36 +10,51 @@ from torch_geometric.nn import GIN, MLP, global_add_pool
 from pyg_expressive.nn import FGNN, LGNN, MPNN
 from pyg_expressive.separation import audit
 
-MODELS = ("mpnn", "lgnn", "fgnn", "gin")
+KERNEL = "wl-kernel"
+MODELS = ("mpnn", "lgnn", "fgnn", "gin", "no-edges", KERNEL)
 DENSE = {"lgnn": LGNN, "fgnn": FGNN}
 
 
-class GINClassifier(torch.nn.Module):
-    """PyG's GIN as its authors set it up: batch norms, and a sum read out after every layer."""
+class Baseline(torch.nn.Module):
+    """Sums what PyG's GIN, or a perceptron that ignores the edges, makes of each node."""
 
-    def __init__(self, in_channels: int, width: int, depth: int, classes: int, dropout: float):
+    def __init__(
+        self, in_channels: int, width: int, depth: int, classes: int, dropout: float, edges: bool
+    ) -> None:
         super().__init__()
-        self.gnn = GIN(in_channels, width, depth, norm="batch_norm", jk="cat")
+        self.edges = edges
+        self.nodes = (
+            GIN(in_channels, width, depth, norm="batch_norm", jk="cat")
+            if edges
+            else MLP([in_channels, *[width] * depth], norm=None, plain_last=False)
+        )
         self.head = MLP([width, width, classes], norm=None, dropout=dropout)
 
     def forward(
         self, x: Tensor, edge_index: Tensor, batch: Tensor, batch_size: int, **_: Any
     ) -> Tensor:
-        return self.head(global_add_pool(self.gnn(x, edge_index), batch, batch_size))
+        h = self.nodes(x, edge_index) if self.edges else self.nodes(x)
+        return self.head(global_add_pool(h, batch, batch_size))
 
 
 def build(settings: Any, example: Data, classes: int) -> torch.nn.Module:
     shape = (example.num_node_features, settings.hidden, settings.layers, classes)
-    if settings.model == "gin":
-        return GINClassifier(*shape, settings.dropout)
+    if settings.model in ("gin", "no-edges"):
+        return Baseline(*shape, settings.dropout, edges=settings.model == "gin")
     options = {"level": "graph", "edge_dim": example.num_edge_features, "dropout": settings.dropout}
     if settings.model == "mpnn":
         return MPNN(*shape, **options)
     return DENSE[settings.model](*shape, k=settings.k, **options)
 
 
+def display_name(model: str, k: int) -> str:
+    if model in DENSE:
+        return f"{k}-{model.upper()}"
+    return {"no-edges": "No edges", KERNEL: "WL kernel"}.get(model, model.upper())
+
+
 def ceiling(graphs: list[Data], model: str, k: int) -> tuple[str, float]:
     """The test that bounds the model, and the best accuracy that its colours allow."""
     test = {"lgnn": f"{k}-WL", "fgnn": f"{k}-FWL"}.get(model, "1-WL")
-    # GIN does not read arc labels.
-    return test, audit(graphs, test, edge_attrs=() if model == "gin" else None).ceiling
+    reads_arc_labels = model not in ("gin", "no-edges")
+    return test, audit(graphs, test, edge_attrs=None if reads_arc_labels else ()).ceiling

@@ -18,7 +18,7 @@ from tu.data import Fold
 def run_fold(
     graphs: list[Data], fold: Fold, settings: Any, device: str, on_epoch: Callable[[], Any]
 ) -> dict[str, Any]:
-    """Keeps the epoch with the least validation loss, and tests that model once."""
+    """Keeps the epoch with the least validation loss, and tests that model once, if at all."""
     train = _loader(graphs, fold.train, settings, shuffle=True)
     validation, test = (list(_loader(graphs, part, settings)) for part in fold[1:])
     classes = max(int(graph.y) for graph in graphs) + 1
@@ -44,12 +44,11 @@ def run_fold(
         on_epoch()
     if best is None:
         raise ValueError("The validation loss is not finite; try a lower --lr")
-    model.load_state_dict(best)
-    return {
-        "test_accuracy": _score(model, test, device)[1],
-        "validation_loss": losses,
-        "validation_accuracy": accuracies,
-    }
+    result: dict[str, Any] = {"validation_loss": losses, "validation_accuracy": accuracies}
+    if fold.test:
+        model.load_state_dict(best)
+        result["test_accuracy"] = _score(model, test, device)[1]
+    return result
 
 
 def _loader(
