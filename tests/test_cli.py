@@ -294,3 +294,14 @@ def test_help_does_not_wait_for_torch():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "compare" in done.stdout
     assert "torch" not in done.stderr
+
+
+def test_an_mpnn_matches_2_wl_on_simple_undirected_graphs(run, graph6):
+    pair = graph6("pair.g6", [HEXAGON, nx.path_graph(6)])
+    assert run("compare", pair, "--tests", "2-WL", "--json")["families"][0] == "MPNN"
+    assert run("audit", pair, "--tests", "2-WL", "--json")["tests"][0]["family"] == "MPNN"
+
+
+def test_a_large_graph6_file_under_another_suffix_gets_one_line(failure, tmp_path):
+    (tmp_path / "large.txt").write_text("~" * 200_000)
+    assert "large.txt: line 1" in failure("compare", "large.txt")

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
+from torch_geometric.utils import is_undirected
 
 from pyg_expressive._cli.ladder import ascending, families, is_slow, skip_note
 from pyg_expressive._cli.tu_folder import fetch_tu, read_tu_folder
@@ -35,6 +36,8 @@ def run(args: argparse.Namespace) -> None:
     graphs = _load(args.data, args.root, args.attributes)
     targets = torch.cat([graph.y for graph in graphs]) if "y" in graphs[0] else None
     classes = Partition([0] * len(graphs))
+    union = Batch.from_data_list(graphs)
+    simple = is_undirected(union.edge_index, union.edge_attr, union.num_nodes)
     rows, notes = [], []
     for test in tests:
         # A graph that is alone in its class stays so under every stronger test.
@@ -46,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
         finer = torch.zeros_like(classes.classes)
         finer[shared] = refine(remaining, test, progress=args.progress).graph_class
         classes &= Partition(finer)
-        rows.append(_row(test, Audit(classes, targets)))
+        rows.append(_row(test, Audit(classes, targets), simple))
 
     can_help, verdict = _verdict(rows)
     if args.json:
@@ -73,11 +76,11 @@ def _load(data: str, root: Path, attributes: bool) -> list[Data]:
     return list(Graph6Dataset(path))
 
 
-def _row(test: WLTest, audit: Audit) -> dict[str, Any]:
+def _row(test: WLTest, audit: Audit, simple: bool) -> dict[str, Any]:
     sizes = audit.partition.sizes
     row = {
         "test": test.name,
-        "family": families(test)[0],
+        "family": families(test, simple)[0],
         "num_classes": audit.num_classes,
         "graphs_not_alone": int(sizes[sizes > 1].sum()),
     }

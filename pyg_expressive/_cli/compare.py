@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> None:
         if separated or isomorphic:
             break
 
-    verdict = _verdict(test, separated, isomorphic, all_tried=not args.tests)
+    able = families(test, simple) if separated else []
+    verdict = _verdict(test, able, isomorphic, all_tried=not args.tests)
     if args.json:
         report = {
             "graphs": [
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
                 for name, graph in zip(names, graphs, strict=True)
             ],
             "separated_by": test.name if separated else None,
-            "families": families(test) if separated else [],
+            "families": able,
             "strongest_run": test.name,
             "isomorphic": False if separated else isomorphic or None,
             "notes": notes,
@@ -90,13 +91,13 @@ def _check_attributes(
     return notes
 
 
-def _verdict(test: WLTest, separated: bool, isomorphic: bool, all_tried: bool) -> str:
+def _verdict(test: WLTest, able: list[str], isomorphic: bool, all_tried: bool) -> str:
     if isomorphic:
         return "The graphs are isomorphic, so no test or network separates them."
-    if not separated:
+    if not able:
         return f"No test up to {test} separates them. They may be isomorphic."
     alias = f" (equal to {test.k + 1}-WL)" if test.folklore else ""
     return (
         f"Weakest test that separates them{'' if all_tried else ', of those run'}: {test}{alias}\n"
-        f"Networks that can: {', '.join(families(test))}, and their higher orders"
+        f"Networks that can: {', '.join(able)}, and their higher orders"
     )

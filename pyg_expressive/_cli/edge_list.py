@@ -22,7 +22,7 @@ MAX_TITLE_ROWS = 5
 
 def read_edge_list(path: Path, directed: bool) -> nx.Graph:
     """Two node names a line, then any attributes. An edge that is listed twice counts once."""
-    rows = _split(data_lines(path, comments=("#", "%", "//")))
+    rows = _split(path)
     columns, rows = _take_header(rows)
     if not rows:
         raise ValueError(f"{path}: holds no edge")
@@ -45,14 +45,20 @@ def read_edge_list(path: Path, directed: bool) -> nx.Graph:
     return graph
 
 
-def _split(lines: list[tuple[int, str]]) -> list[Row]:
+def _split(path: Path) -> list[Row]:
+    lines = data_lines(path, comments=("#", "%", "//"))
     # networkx ends each line with a dictionary, whose commas separate nothing.
     parts = [(number, re.split(r"\s+#", line)[0].partition("{")) for number, line in lines]
     delimiter = next((d for d in "\t;,|" if parts and d in parts[-1][1][0].strip()), " ")
     rows = []
     for number, (line, brace, rest) in parts:
         line = " ".join(line.split()) if delimiter == " " else line
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        try:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error as error:
+            raise ValueError(
+                f"{path}: line {number}: {error}; pass --format if this is not an edge list"
+            ) from None
         fields = [cell.strip() for cell in cells]
         while fields and not fields[-1]:
             fields.pop()

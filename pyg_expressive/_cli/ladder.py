@@ -18,11 +18,14 @@ def ascending(names: Iterable[str] | None) -> list[WLTest]:
     return sorted(dict.fromkeys(map(parse_test, names or DEFAULT_TESTS)), key=strength)
 
 
-def families(test: WLTest) -> list[str]:
-    """The lowest order of each family that separates all that the test does, cheapest first."""
+def families(test: WLTest, simple: bool) -> list[str]:
+    """The lowest order of each family that separates all that the test does, cheapest first.
+
+    On ``simple`` undirected graphs 2-WL separates no more than 1-WL.
+    """
     k = strength(test)
     if k <= 2:
-        return ["MPNN", "2-LGNN", "2-FGNN"][k - 1 :]
+        return ["MPNN", "2-LGNN", "2-FGNN"][0 if simple else k - 1 :]
     return [f"{k - 1}-FGNN", f"{k}-LGNN"]
 
 
