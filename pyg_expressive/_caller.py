@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, Dataset
 from torch_geometric.nn import Sequential
 
 from pyg_expressive._graph import as_arcs, check_homogeneous, check_pairs
@@ -17,16 +17,21 @@ from pyg_expressive._graph import as_arcs, check_homogeneous, check_pairs
 UNITS = {"graph": "graph", "node": "node", "edge": "arc"}
 
 
-def as_graph_list(graphs: Any) -> list[Data]:
-    """Returns a graph, a batch, a dataset or a sequence as a list of checked graphs."""
-    check_homogeneous("graphs", graphs)
-    if isinstance(graphs, Batch):
-        graphs = graphs.to_data_list()
-    elif isinstance(graphs, (Data, nx.Graph)):
+def unbatched(graphs: Any, name: str = "graphs") -> list[Any]:
+    """Returns a graph, a batch, or a dataset, loader or sequence of them as a list of graphs."""
+    check_homogeneous(name, graphs)
+    if isinstance(graphs, (Data, nx.Graph)):
         graphs = [graphs]
-    elif isinstance(graphs, (str, Tensor)) or not isinstance(graphs, Iterable):
-        raise TypeError(f"'graphs' must be a dataset or a list of graphs, got {graphs!r:.40}")
-    checked = [_checked(graph, position) for position, graph in enumerate(graphs)]
+    elif isinstance(graphs, (str, Tensor)) or not isinstance(graphs, (Iterable, Dataset)):
+        raise TypeError(f"'{name}' must be a dataset or a list of graphs, got {graphs!r:.40}")
+    return [
+        g for item in graphs for g in (item.to_data_list() if isinstance(item, Batch) else [item])
+    ]
+
+
+def as_graph_list(graphs: Any) -> list[Data]:
+    """:func:`unbatched`, with each graph checked and in the form that a model takes."""
+    checked = [_checked(graph, position) for position, graph in enumerate(unbatched(graphs))]
     _align_attributes(checked)
     return checked
 
@@ -47,17 +52,22 @@ def _checked(graph: Any, position: int) -> Data:
     check_homogeneous("graphs", graph)
     if isinstance(graph, nx.Graph):
         graph = _from_networkx(graph)
-    if not isinstance(graph, Data) or isinstance(graph, Batch):
+    if not isinstance(graph, Data):
         raise TypeError(
             f"'graphs[{position}]' must be one 'Data' or networkx graph, got {type(graph).__name__}"
         )
+    if "batch" in graph:
+        raise ValueError(f"'graphs[{position}]' has a 'batch' vector; pass a 'Batch' or its graphs")
+    if "adj" in graph and "edge_index" not in graph and "adj_t" not in graph:
+        raise ValueError(f"'graphs[{position}]' must have its arcs in 'edge_index', not in 'adj'")
     graph = copy.copy(graph)
     graph.num_nodes = graph.num_nodes or 0
     no_arcs = torch.empty(2, 0, dtype=torch.long)
     graph.edge_index, values = as_arcs(graph.get("edge_index", graph.get("adj_t", no_arcs)))
     graph.adj_t = None
     if values is not None:
-        graph["edge_weight" if values.dim() == 1 else "edge_attr"] = values
+        name = "edge_weight" if values.dim() == 1 else "edge_attr"
+        graph[name] = graph.get(name, values)
     check_pairs(f"graphs[{position}].edge_index", graph.edge_index, graph.num_nodes)
     return graph
 
@@ -119,6 +129,8 @@ def count_rows(graph: Data, level: str) -> int:
 class Caller:
     """Calls ``model(x, edge_index)`` with the further arguments that it names, or ``model(data)``.
 
+    A norm or a pooling, which takes ``x`` alone or then ``batch``, gets no ``edge_index``.
+
     Args:
         model: A module or a function.
         dtype: What real features are cast to, if anything.
@@ -126,8 +138,14 @@ class Caller:
 
     def __init__(self, model: Callable, dtype: torch.dtype | None):
         self.model, self.dtype = model, dtype
-        self.names, self.required = _parameters(model)
-        self.takes_data = len(self.required) == 1 and "edge_index" not in self.names
+        self.names, self.required, self.takes_any = _parameters(model)
+        self.takes_arcs = "edge_index" in self.names or self.names[:2] not in (
+            ["x"],
+            ["x", "batch"],
+        )
+        self.takes_data = (
+            self.takes_arcs and len(self.required) == 1 and "edge_index" not in self.names
+        )
         #: Whether it can tell the graphs of a batch apart. If not, it may merge them.
         self.takes_batch = self.takes_data or "batch" in self.names
         weights = model.parameters() if isinstance(model, torch.nn.Module) else ()
@@ -141,12 +159,12 @@ class Caller:
             out = self.model(batch)
         else:
             known = {**batch.to_dict(), "batch_size": len(graphs)}
-            extras = {
-                name: known.get(name)
-                for name in self.names[2:]
-                if name in known or name in self.required
-            }
-            out = self.model(batch.x, batch.edge_index, **extras)
+            inputs = (batch.x, batch.edge_index) if self.takes_arcs else (batch.x,)
+            names = self.names[len(inputs) :]
+            if self.takes_any:
+                names += [name for name in ("batch", "edge_attr") if name not in self.names]
+            extras = {n: known.get(n) for n in names if n in known or n in self.required}
+            out = self.model(*inputs, **extras)
         if not isinstance(out, Tensor):
             raise TypeError(f"The model must return a tensor, got {type(out).__name__}")
         return out
@@ -159,10 +177,14 @@ class Caller:
             out = out.unsqueeze(0)
         if out.dim() == 0 or out.size(0) != expected:
             per_node = level == "graph" and out.shape[:1] == (sum(g.num_nodes for g in graphs),)
-            advice = ". That is a row for each node: add a pooling, or work at node level"
+            advice = ""
+            if level == "graph" and graphs[-1].num_nodes == 0:
+                advice = ". The last graph has no node: give the pooling 'batch_size'"
+            elif per_node:
+                advice = ". That is a row for each node: add a pooling, or work at node level"
             raise ValueError(
                 f"The model must return a row for each {UNITS[level]}, {expected} here, "
-                f"but its output has shape {list(out.shape)}{advice if per_node else ''}"
+                f"but its output has shape {list(out.shape)}{advice}"
             )
         return out.unsqueeze(1) if out.dim() == 1 else out.flatten(1)
 
@@ -170,15 +192,16 @@ class Caller:
         return value.to(self.device, self.dtype if value.is_floating_point() else None)
 
 
-def _parameters(model: Callable) -> tuple[list[str], list[str]]:
-    """The names of all parameters, and of those without a default."""
+def _parameters(model: Callable) -> tuple[list[str], list[str], bool]:
+    """The names of all parameters, those without a default, and whether it has ``**kwargs``."""
     if isinstance(model, Sequential):
         names = list(model.signature.param_dict)
-        return names, names
+        return names, names, False
     signature = inspect.signature(model.forward if isinstance(model, torch.nn.Module) else model)
     named = [
         parameter
         for parameter in signature.parameters.values()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]
-    return [p.name for p in named], [p.name for p in named if p.default is p.empty]
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+    return [p.name for p in named], [p.name for p in named if p.default is p.empty], takes_any

@@ -3,8 +3,8 @@
 Each check takes a module or a function and some graphs, and raises :class:`AssertionError` with the
 cause. The model is called as ``model(x, edge_index)``, plus each further argument that it names
 and the batch has (``batch``, ``batch_size``, ``edge_attr``, ``pos``, …). A model with a single
-argument is given the whole :class:`~torch_geometric.data.Batch`. Graphs without ``x`` get a column
-of ones.
+argument is given the whole :class:`~torch_geometric.data.Batch`, but ``model(x)`` and
+``model(x, batch)`` are called as they are named. Graphs without ``x`` get a column of ones.
 
 A module is checked on a float64 copy in eval mode, with its all-zero parameters drawn at random:
 zero biases hide leaks through padding, and zero gates hide whole branches. The module itself and

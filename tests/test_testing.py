@@ -1,7 +1,7 @@
 import pytest
 import torch
 from torch_geometric.data import Batch, Data, HeteroData
-from torch_geometric.nn import GAT, GIN, GCNConv, Sequential, global_add_pool
+from torch_geometric.nn import GAT, GIN, GCNConv, GraphNorm, Sequential, global_add_pool
 from torch_geometric.utils import to_dense_batch
 
 from pyg_expressive.testing import assert_batch_independent, assert_equivariant, assert_invariant
@@ -125,3 +125,11 @@ def test_misuse_is_an_error_and_not_a_failed_check(graphs):
         assert_equivariant(GCNConv(3, 4), HeteroData())
     with pytest.raises(ValueError, match=r"graphs\[0\].edge_index' is out of range"):
         assert_equivariant(GCNConv(3, 4), Data(torch.ones(1, 3), torch.tensor([[0], [1]])))
+
+
+def test_layers_that_take_no_arcs_are_called_as_they_are_named(graphs):
+    assert_equivariant(GraphNorm(3), graphs)
+    assert_batch_independent(GraphNorm(3), graphs)
+    assert_invariant(global_add_pool, graphs)
+    with pytest.raises(AssertionError, match="mixes graphs"):
+        assert_batch_independent(lambda x: x - x.mean(0), graphs)

@@ -1,15 +1,16 @@
 """The best that any model within a test can do on a dataset."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data, Dataset
+from torch_geometric.data import Data
 
+from pyg_expressive._caller import unbatched
 from pyg_expressive._graph import as_index, as_rows, check_choice
 from pyg_expressive.separation._partition import Partition
 from pyg_expressive.wl import WLTest, refine
@@ -150,7 +151,10 @@ class Audit:
         return [(self.partition.classes[~c.isnan()], c[~c.isnan()]) for c in columns]
 
     def _indices(self, name: str, items: Items) -> Tensor:
-        items = torch.as_tensor(items).cpu()
+        try:
+            items = torch.as_tensor(items).cpu()
+        except (TypeError, ValueError, RuntimeError):
+            raise TypeError(f"'{name}' must be indices or a mask, got {items!r:.40}") from None
         if items.dim() != 1 or (items.dtype == torch.bool and len(items) != self.num_items):
             raise ValueError(
                 f"'{name}' must be a list of indices or a mask of {self.num_items} entries, "
@@ -198,12 +202,7 @@ def audit(
     """
     check_choice("level", level, ("graph", "node"))
     check_choice("task", task, (None, "classification", "regression"))
-    if isinstance(dataset, Batch):
-        dataset = dataset.to_data_list()
-    elif isinstance(dataset, (Data, nx.Graph)):
-        dataset = [dataset]
-    elif isinstance(dataset, (Iterator, Dataset)):
-        dataset = list(dataset)  # Read once: a transform may be slow or random.
+    dataset = unbatched(dataset, "dataset")  # Read once: a transform may be slow or random.
     coloring = refine(dataset, test, **options)
     classes = coloring.graph_class if level == "graph" else coloring.node_class
     if target is None or isinstance(target, str):
@@ -216,29 +215,34 @@ def _read_targets(graphs: Sequence[Data | nx.Graph], name: str | None, level: st
     found = [_target_of(graph, key, level) for graph in graphs]
     if name is None and all(values is None for values in found):
         return None
-    rows = []
+    rows, per_node = [], []
     for i, (graph, values) in enumerate(zip(graphs, found, strict=True)):
+        num_nodes = len(graph) if isinstance(graph, nx.Graph) else graph.num_nodes
+        if level == "node" and not num_nodes:
+            continue  # An empty list is real, and would turn labels into a regression.
         if values is None:
             raise ValueError(f"Graph {i} has no {level} target {key!r}")
         try:
-            values = torch.as_tensor(values)
+            # Through numpy, Python's floats keep their precision.
+            values = values if isinstance(values, Tensor) else torch.tensor(np.asarray(values))
         except (TypeError, ValueError, RuntimeError):
             raise TypeError(f"The target {key!r} of graph {i} must be numbers") from None
-        num_nodes = len(graph) if isinstance(graph, nx.Graph) else graph.num_nodes
-        if level == "node":
-            if values.shape[:1] != (num_nodes,):
-                raise ValueError(
-                    f"The target {key!r} of graph {i} has shape {list(values.shape)}, not a row "
-                    f"for each of its {num_nodes} nodes; for graph targets pass level='graph'"
-                )
-            rows.append(as_rows(key, values, None, "node"))
-        elif num_nodes > 1 and values.shape[:1] == (num_nodes,):
-            raise ValueError(
-                f"The target {key!r} of graph {i} has a row for each node; pass level='node', "
-                f"or give a graph's target the shape [1, channels]"
-            )
-        else:
+        if level == "graph":
             rows.append(values.reshape(1, -1))
+            per_node.append(values.shape[:1] == (num_nodes,))
+        elif values.shape[:1] == (num_nodes,):
+            rows.append(as_rows(key, values, None, "node"))
+        else:
+            raise ValueError(
+                f"The target {key!r} of graph {i} has shape {list(values.shape)}, not a row "
+                f"for each of its {num_nodes} nodes; for graph targets pass level='graph'"
+            )
+    # Some graphs may have as many nodes as targets by chance.
+    if per_node and all(per_node) and any(values.numel() > 1 for values in rows):
+        raise ValueError(
+            f"The target {key!r} has a row for each node; pass level='node', "
+            f"or give a graph's target the shape [1, channels]"
+        )
     if len({values.size(1) for values in rows}) > 1:
         raise ValueError(f"The target {key!r} must have the same number of columns in all graphs")
     return torch.cat(rows) if rows else None

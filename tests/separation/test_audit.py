@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
 from torch_geometric.utils import from_networkx
 
 from pyg_expressive.separation import Audit, Partition, audit
@@ -108,3 +109,28 @@ def test_misuse_names_its_cause(triangles):
 def test_the_known_ceilings_of_tu_datasets_come_out(load_tu, name, classes, correct):
     result = audit(load_tu(name))
     assert (result.num_classes, result.max_correct) == (classes, correct)
+
+
+def test_a_graph_may_have_as_many_nodes_as_targets():
+    graphs = [Data(num_nodes=n, y=torch.tensor([y, 0.0])) for n, y in [(2, 1), (2, 3), (3, 5)]]
+    assert audit(graphs).min_mse == pytest.approx(2 / 6)
+
+
+def test_an_empty_graph_leaves_node_labels_a_classification():
+    path = nx.path_graph(3)
+    nx.set_node_attributes(path, {0: 0, 1: 0, 2: 1}, "y")
+    assert audit([nx.Graph(), path], level="node").max_correct == 2
+
+
+def test_targets_from_networkx_keep_their_precision():
+    assert audit([nx.Graph(y=1e9), nx.Graph(y=1e9 + 2)]).min_mse == 1
+
+
+def test_a_shuffling_loader_keeps_each_graph_with_its_target():
+    graphs = [Data(num_nodes=n, y=torch.tensor([n])) for n in (1, 2, 3) * 4]
+    assert audit(DataLoader(graphs, 5, shuffle=True)).max_correct == 12
+
+
+def test_a_split_of_the_wrong_type_is_named():
+    with pytest.raises(TypeError, match="'test' must be indices or a mask"):
+        audit([nx.Graph()]).overlap([0], slice(1))
