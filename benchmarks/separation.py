@@ -1,24 +1,33 @@
 """Checks that the untrained networks separate exactly what their tests do, on public benchmarks.
 
-    python benchmarks/separation.py                       # everything but the long runs
-    python benchmarks/separation.py brec --separators 3-FWL 3-FGNN --resume results
-    python benchmarks/separation.py brec --separators 2-FGNN --protocol trained --resume results
+    python -m benchmarks.separation                       # everything but the long runs
+    python -m benchmarks.separation brec --separators 3-FWL 3-FGNN --resume results
+    python -m benchmarks.separation brec --separators 2-FGNN --protocol trained --resume results
 
 The datasets are downloaded to BREC/, EXP/, Graph8c/ and SR/ under --root.
 """
 
 import argparse
+import functools
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 
+from benchmarks._tools import run_rows
 from pyg_expressive.datasets import BREC, EXP, Graph8c, StronglyRegular, cfi_pair
-from pyg_expressive.separation import evaluate_brec, matching_test, partition
+from pyg_expressive.separation import Partition, evaluate_brec, matching_test, partition, probe
 
 PROGRESS = sys.stderr.isatty()
+
+
+def classes(name: str, graphs: Any, seed: int, level: str = "graph") -> Partition:
+    """Those of a test, or of a family's plain probe with no chain, on graphs without features."""
+    separator = name if name.endswith("WL") else functools.partial(probe, name, 0, level=level)
+    return partition(separator, graphs, level=level, seed=seed, progress=PROGRESS)
 
 
 def small(args: argparse.Namespace) -> Iterator[str]:
@@ -27,7 +36,7 @@ def small(args: argparse.Namespace) -> Iterator[str]:
     for name in args.separators or ["MPNN", "2-LGNN", "3-LGNN", "2-FGNN", "3-FGNN"]:
         test = name if name.endswith("WL") else matching_test(name)
         for level in ("graph", "node"):
-            found = partition(name, graphs, level=level, seed=args.seed)
+            found = classes(name, graphs, args.seed, level)
             relation = "equal to" if found == partition(test, graphs, level=level) else "NOT"
             yield f"{name}: {found.num_classes} {level} classes, {relation} those of {test}"
 
@@ -45,7 +54,7 @@ def cfi(args: argparse.Namespace) -> Iterator[str]:
         "4-LGNN",
         "3-FGNN",
     ]:
-        found = [n for n in pairs if partition(name, pairs[n], seed=args.seed).num_classes == 2]
+        found = [n for n in pairs if classes(name, pairs[n], args.seed).num_classes == 2]
         yield f"{name}: separates {', '.join(f'K{n}' for n in found)}"
 
 
@@ -61,7 +70,7 @@ def graph8c(args: argparse.Namespace) -> Iterator[str]:
     graphs = list(Graph8c(args.root / "Graph8c"))
     yield f"graph8c, {len(graphs):,} graphs"
     for name in args.separators or ["1-WL", "MPNN", "2-FWL", "2-FGNN"]:
-        found = partition(name, graphs, seed=args.seed, progress=PROGRESS)
+        found = classes(name, graphs, args.seed)
         yield f"{name}: {found.num_classes:,} classes, {found.num_pairs_together} pairs together"
 
 
@@ -69,7 +78,7 @@ def sr(args: argparse.Namespace) -> Iterator[str]:
     families = [StronglyRegular(args.root / "SR", family) for family in StronglyRegular.families]
     yield f"Strongly regular families of {[len(graphs) for graphs in families]} graphs"
     for name in args.separators or ["2-FWL", "2-FGNN", "3-FWL", "3-FGNN"]:
-        counts = [partition(name, graphs, seed=args.seed).num_classes for graphs in families]
+        counts = [classes(name, graphs, args.seed).num_classes for graphs in families]
         yield f"{name}: {counts} classes"
 
 
@@ -94,14 +103,18 @@ def brec(args: argparse.Namespace) -> Iterator[str]:
         yield f"{name}: {result.num_separated} pairs{same}\n{result}\n"
 
 
-SUITES = {suite.__name__: suite for suite in (small, cfi, exp, graph8c, sr, brec)}
+def report(suite: Callable[[argparse.Namespace], Iterator[str]], args: argparse.Namespace) -> None:
+    start = time.perf_counter()
+    for line in suite(args):
+        print(f"[{time.perf_counter() - start:6.1f} s] {line}", flush=True)
+        start = time.perf_counter()
+    print()
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; by default all")
     parser.add_argument("--separators", nargs="+", type=str.upper, help="tests and families")
     parser.add_argument("--root", type=Path, default=Path("data"))
     parser.add_argument("--seed", type=int, default=0)
@@ -110,16 +123,8 @@ def main(argv: list[str] | None = None) -> None:
     group.add_argument("--parts", nargs="+", choices=list(BREC.parts))
     group.add_argument("--pairs", nargs="+", type=int)
     group.add_argument("--resume", type=Path, help="a folder that keeps finished pairs")
-    args = parser.parse_args(argv)
-    if unknown := set(args.suites) - set(SUITES):
-        parser.error(f"no suite named {min(unknown)!r}; choose from {', '.join(SUITES)}")
-
-    for name in args.suites or SUITES:
-        start = time.perf_counter()
-        for line in SUITES[name](args):
-            print(f"[{time.perf_counter() - start:6.1f} s] {line}", flush=True)
-            start = time.perf_counter()
-        print()
+    suites = (small, cfi, exp, graph8c, sr, brec)
+    run_rows(parser, {suite.__name__: functools.partial(report, suite) for suite in suites}, argv)
 
 
 if __name__ == "__main__":

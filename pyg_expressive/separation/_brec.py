@@ -24,9 +24,9 @@ from pyg_expressive.separation._separate import (
     Separator,
     build_model,
     builder_and_input,
-    partition,
     resolve_separator,
     seeded,
+    separate,
 )
 from pyg_expressive.wl import WLTest
 
@@ -128,7 +128,8 @@ def evaluate_brec(
     against its own relabellings. It is unreliable unless that second value is under 72.34.
 
     Args:
-        separator: As in :func:`partition`. Tests cannot be trained.
+        separator: As in :func:`partition`, but a family is scored by single probes, never by a
+            chain. Tests cannot be trained.
         dataset: :class:`~pyg_expressive.datasets.BREC`, or any graphs in consecutive pairs.
         protocol: ``"noise"`` or ``"trained"``.
         parts: The parts to run; by default all.
@@ -170,7 +171,7 @@ def evaluate_brec(
         if key not in journal.records:
             pair_seed = seed * 2**20 + number
             if protocol == "noise":
-                verdict = _by_noise(separator, graphs, trials, pair_seed)
+                verdict = _by_noise(resolved, graphs, trials, pair_seed)
             else:
                 verdict = _by_training(resolved, graphs, ridge, pair_seed)
             journal.add(key, {"pair": number, "part": _part(graphs), **verdict})
@@ -178,11 +179,10 @@ def evaluate_brec(
     return BRECResult(tuple(results))
 
 
-def _by_noise(separator: Separator, graphs: list[Data], trials: int, seed: int) -> dict[str, Any]:
+def _by_noise(separator: Any, graphs: list[Data], trials: int, seed: int) -> dict[str, Any]:
     try:
-        return {
-            "separated": partition(separator, graphs, trials=trials, seed=seed).num_classes == 2
-        }
+        classes = separate(separator, graphs, "graph", trials, seed, progress=False, chain=False)
+        return {"separated": classes.num_classes == 2}
     except UnreliableModelError as error:
         return {"separated": False, "problem": str(error)}
 

@@ -2,14 +2,15 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
+from tqdm import tqdm
 
-from pyg_expressive._caller import Caller, relabel
+from pyg_expressive._caller import Caller, count_rows, relabel
 from pyg_expressive.nn import TupleLift
 from pyg_expressive.separation._partition import Partition
 
@@ -28,14 +29,14 @@ class UnreliableModelError(ValueError):
 
 @torch.no_grad()
 def partition_by_output(
-    model: torch.nn.Module, graphs: list[Data], level: str, advance: Callable[[int], object]
+    model: torch.nn.Module, graphs: list[Data], level: str, progress: bool, warn: bool = True
 ) -> Partition:
     """The classes of one model. Draws relabellings from torch's global generator.
 
-    ``advance`` is told of each batch; every graph is run twice.
+    ``warn`` says whether to report a class that is wider than the noise.
     """
     call = Caller(model.double().eval(), torch.float64)
-    original = torch.cat(_run(call, graphs, level, advance))
+    original = torch.cat(_run(call, graphs, level, progress))
     if len(original) == 0:
         return Partition([])
 
@@ -43,7 +44,7 @@ def partition_by_output(
     order = torch.randperm(len(graphs)).tolist()
     copies = [relabel(graphs[i], torch.default_generator) for i in order]
     with _last_digits_changed(model):
-        outputs = _run(call, [graph for graph, _ in copies], level, advance)
+        outputs = _run(call, [graph for graph, _ in copies], level, progress)
     restored = {
         i: out[rows[level]] for i, out, (_, rows) in zip(order, outputs, copies, strict=True)
     }
@@ -62,7 +63,11 @@ def partition_by_output(
     )
     # A model without weights may show no noise at all.
     floor = epsilon * max(float(original.abs().max()), 1.0)
-    return _cluster(original, MARGIN * max(float(noise), floor))
+    threshold = MARGIN * max(float(noise), floor)
+    classes = _cluster(original, threshold)
+    if warn:
+        _check_widths(original, classes, threshold)
+    return classes
 
 
 @contextlib.contextmanager
@@ -85,12 +90,19 @@ def _last_digits_changed(model: torch.nn.Module) -> Iterator[None]:
             weight.copy_(value)
 
 
-def _run(call: Caller, graphs: list[Data], level: str, advance: Callable) -> list[Tensor]:
+def _run(call: Caller, graphs: list[Data], level: str, progress: bool) -> list[Tensor]:
+    # A pooling that is not told the batch's size has no rows for empty graphs at its end.
+    filler = sorted((g for g in graphs if g.num_nodes), key=lambda g: g.num_nodes)[:1]
     outputs: list[Tensor] = []
-    for batch in _batches(call, graphs):
-        sizes = [1 if level == "graph" else graph.num_nodes for graph in batch]
-        outputs += call.rows(batch, level).cpu().split(sizes)
-        advance(len(batch))
+    with contextlib.ExitStack() as stack:
+        if progress:  # Even a disabled bar starts a thread.
+            bar = stack.enter_context(tqdm(total=len(graphs), unit="graph", leave=False))
+        for batch in _batches(call, graphs):
+            run = batch + filler if call.takes_batch and batch[-1].num_nodes == 0 else batch
+            rows = call.rows(run, level).cpu().split([count_rows(graph, level) for graph in run])
+            outputs += rows[: len(batch)]
+            if progress:
+                bar.update(len(batch))
     return outputs
 
 
@@ -144,11 +156,12 @@ def _cluster(outputs: Tensor, threshold: float) -> Partition:
             order = order[classes[order].argsort(stable=True)]
             starts = (channel[order].diff() > threshold) | (classes[order].diff() > 0)
             classes[order[1:]] = starts.cumsum(0)
+    return Partition(classes)
 
-    index, blank = (
-        classes[:, None].expand_as(outputs),
-        outputs.new_zeros(num_classes, outputs.size(1)),
-    )
+
+def _check_widths(outputs: Tensor, classes: Partition, threshold: float) -> None:
+    index = classes.classes[:, None].expand_as(outputs)
+    blank = outputs.new_zeros(classes.num_classes, outputs.size(1))
     highest = blank.scatter_reduce(0, index, outputs, "amax", include_self=False)
     lowest = blank.scatter_reduce(0, index, outputs, "amin", include_self=False)
     if (highest - lowest).max() > threshold:
@@ -156,6 +169,5 @@ def _cluster(outputs: Tensor, threshold: float) -> Partition:
             "The model is too noisy to judge some items: their outputs lie so close together that "
             "they were put in one class, although its ends differ. It may separate more than this",
             RuntimeWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
-    return Partition(classes)

@@ -51,7 +51,8 @@ def probe(
         level: ``"graph"``, ``"node"`` or ``"edge"``.
         edge_dim: The number of arc features.
         num_layers: By default 6, or 10 for an MPNN. A layer is one round of the test, so graphs
-            that need more rounds, such as long paths for an MPNN, need more layers.
+            that need more rounds, such as long paths for an MPNN, need more layers, or the
+            chain of probes that :func:`partition` runs for a family's name.
 
     Example:
         >>> probe("2-FGNN", in_channels=0)

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from pyg_expressive import nn
 from pyg_expressive.datasets import CSL, EXP, Graph8c, StronglyRegular, cfi_pair
-from pyg_expressive.separation import _separate, matching_test, partition, probe
+from pyg_expressive.separation import _chain, evaluate_brec, matching_test, partition, probe
 from tests.strategies import batches
 
 
@@ -16,7 +16,7 @@ from tests.strategies import batches
 @pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "3-LGNN", "2-FGNN", "3-FGNN"])
 def test_a_family_and_its_test_agree_on_all_small_graphs(small_graphs, family, level):
     test = matching_test(family)
-    network = partition(family, small_graphs, level=level)
+    network = partition(lambda: probe(family, 0, level=level), small_graphs, level=level)
     assert network == partition(test, small_graphs, level=level)
     counts = {"graph": 204, "node": 657} if test == "2-WL" else {"graph": 208, "node": 663}
     assert network.num_classes == counts[level]
@@ -39,7 +39,7 @@ def test_a_cfi_pair_falls_exactly_at_the_treewidth_of_its_base(separator, treewi
 @pytest.mark.parametrize("separator", ["4-WL", "3-FWL", "3-FGNN"])
 def test_the_cfi_pair_of_treewidth_four_defeats_order_three(separator):
     pair = cfi_pair(nx.complete_graph(5))
-    assert partition(separator, pair, trials=1).num_classes == 1
+    assert evaluate_brec(separator, pair, trials=1).separated == []
 
 
 @pytest.mark.parametrize(("family", "count"), [("MPNN", 1), ("2-LGNN", 1), ("2-FGNN", 10)])
@@ -69,14 +69,33 @@ def test_families_read_labels_as_the_tests_do(family):
     assert partition(family, arcs).classes.tolist() == [0, 1, 0]
 
 
-def test_a_familys_verdict_comes_from_its_network(monkeypatch):
-    def shallow(*args, **options):
-        return probe(*args, **options, num_layers=1)
+@pytest.mark.parametrize("family", ["MPNN", "2-LGNN"])
+def test_a_family_is_not_held_to_the_depth_of_one_probe(family):
+    path = nx.path_graph(30)
+    assert partition(family, path, level="node").classes.tolist() == [*range(15), *range(15)[::-1]]
+    forks = [nx.Graph([*nx.path_graph(50).edges, (at, 50)]) for at in (23, 24, 26)]
+    graphs = [nx.path_graph(2), *forks, nx.empty_graph(0)]
+    assert partition(family, graphs).classes.tolist() == [0, 1, 2, 1, 3]
 
-    graphs = [nx.path_graph(7), nx.disjoint_union(nx.path_graph(4), nx.cycle_graph(3))]
-    assert partition("MPNN", graphs).num_classes == 2
-    monkeypatch.setattr(_separate, "probe", shallow)
-    assert partition("MPNN", graphs).num_classes == 1
+
+@pytest.mark.parametrize("family", ["2-FGNN", "3-LGNN"])
+def test_a_chain_passes_on_distances_where_all_nodes_are_alike(monkeypatch, family):
+    kind = family[2:]
+    monkeypatch.setitem(_chain.RECIPES, kind, _chain.RECIPES[kind]._replace(num_layers=2))
+    graphs = [nx.cycle_graph(20), nx.disjoint_union(nx.cycle_graph(10), nx.cycle_graph(10))]
+    assert evaluate_brec(family, graphs).separated == []
+    assert partition(family, graphs * 2).classes.tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("family", ["MPNN", "2-FGNN"])
+def test_a_familys_verdict_comes_from_its_network(monkeypatch, family):
+    def blind(*args, **options):
+        model = probe(*args, **options)
+        model.register_forward_hook(lambda module, inputs, out: out * 0)
+        return model
+
+    monkeypatch.setattr(_chain, "probe", blind)
+    assert partition(family, [nx.path_graph(3), nx.cycle_graph(4)]).num_classes == 1
 
 
 @pytest.mark.parametrize(
@@ -95,10 +114,12 @@ def test_a_probe_is_a_fresh_public_model_in_float64(family, kind, k):
     assert not torch.allclose(first(**inputs), second(**inputs))
 
 
-def test_a_probe_that_is_too_noisy_on_hubs_says_so_and_runs_with_fewer_layers():
+def test_a_probe_that_is_too_noisy_on_hubs_runs_with_fewer_layers():
     graphs = [nx.star_graph(3000), nx.star_graph(3001), nx.star_graph(3000)]
+    assert partition("MPNN", graphs).classes.tolist() == [0, 1, 0]
+    # With no chain to make up for the lost layers, that is worth a warning.
     with pytest.warns(RuntimeWarning, match="too noisy on these graphs"):
-        assert partition("MPNN", graphs).classes.tolist() == [0, 1, 0]
+        assert evaluate_brec("MPNN", graphs[:2]).separated == [0]
 
 
 def test_a_probe_cannot_be_lazy():

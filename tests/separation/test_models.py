@@ -4,6 +4,7 @@ import networkx as nx
 import pytest
 import torch
 from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GIN, Sequential, global_add_pool, global_mean_pool
 
 from pyg_expressive.datasets import CSL
@@ -152,3 +153,35 @@ def test_a_bad_separator_names_its_cause(separator, error, cause):
 def test_graphs_with_uneven_attributes_are_refused():
     with pytest.raises(ValueError, match=r"'graphs\[1\]' has no 'x'"):
         partition("MPNN", [Data(torch.ones(1, 1)), Data(num_nodes=1)])
+
+
+def test_empty_graphs_may_come_last_for_a_pooling_without_the_batch_size():
+    graphs = [nx.path_graph(2), nx.empty_graph(0), nx.empty_graph(1), nx.empty_graph(0)]
+    assert partition(pooled_gin, graphs).classes.tolist() == [0, 1, 2, 1]
+    with pytest.raises(ValueError, match="give the pooling 'batch_size'"):
+        partition(pooled_gin, graphs[1::2])
+
+
+def test_keyword_arguments_receive_the_batch_and_the_arc_features():
+    class Weigh(torch.nn.Module):
+        def forward(self, x, edge_index, **kwargs):
+            return global_add_pool(kwargs["edge_attr"], kwargs["batch"][edge_index[0]])
+
+    loop = torch.zeros(2, 1, dtype=torch.long)
+    graphs = [Data(None, loop, torch.tensor([[w]]), num_nodes=1) for w in (1.0, 2.0, 1.0)]
+    assert partition(Weigh, graphs).classes.tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("separator", ["1-WL", "MPNN", pooled_gin])
+def test_every_separator_reads_a_loader(separator):
+    graphs = [Data(torch.ones(n, 1), torch.tensor([[0], [1]])) for n in (2, 3, 2)]
+    assert partition(separator, DataLoader(graphs, 2)).classes.tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("extra", "cause"),
+    [({"adj": torch.ones(2, 2)}, "not in 'adj'"), ({"batch": torch.arange(2)}, "'batch' vector")],
+)
+def test_structure_that_a_network_would_miss_is_refused(extra, cause):
+    with pytest.raises(ValueError, match=cause):
+        partition("MPNN", Data(num_nodes=2, **extra))

@@ -1,0 +1,99 @@
+"""Runs a family's probes, one or a chain of them.
+
+A layer is one round of the test, and rounding limits how many layers a probe can have. In a chain
+each probe gets the classes of the one before as its labels. That makes a network of any depth
+whose rounding errors are wiped out between the probes. It cannot pass the family's bound, since
+it is told nothing that the family could not compute.
+"""
+
+import copy
+import functools
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch_geometric.data import Data
+
+from pyg_expressive._caller import count_rows
+from pyg_expressive.separation._families import Family
+from pyg_expressive.separation._family_input import (
+    all_pairs,
+    with_node_classes,
+    with_pair_classes,
+)
+from pyg_expressive.separation._noise import UnreliableModelError, partition_by_output
+from pyg_expressive.separation._partition import Partition
+from pyg_expressive.separation._probe import RECIPES, probe
+
+
+def probe_builder(family: Family, graph: Data, level: str) -> Callable[..., torch.nn.Module]:
+    """Builds probes for recoded graphs like this one."""
+    in_channels, edge_dim = graph.num_node_features, graph.num_edge_features or None
+    return functools.partial(probe, str(family), in_channels, level=level, edge_dim=edge_dim)
+
+
+class Probes:
+    """Runs fresh probes on recoded graphs, and halves their depth while they are too noisy."""
+
+    def __init__(self, family: Family, progress: bool = False):
+        self.family, self.progress = family, progress
+        self.num_layers = RECIPES[family.kind].num_layers
+
+    def alone(self, graphs: list[Data], level: str) -> Partition:
+        """The classes of one probe."""
+        num_layers = self.num_layers
+        result = self._run(graphs, level)
+        if self.num_layers < num_layers:
+            warnings.warn(
+                f"The {self.family} probe is too noisy on these graphs with {num_layers} layers, "
+                f"so it runs with {self.num_layers}. It may separate less than its family can",
+                RuntimeWarning,
+                stacklevel=5,
+            )
+        return result
+
+    def chained(self, graphs: list[Data], level: str, trials: int) -> Partition:
+        """The classes of one probe, split further by a chain where they hold several items."""
+        result = self._run(graphs, level, warn=False)
+        counts = torch.tensor([count_rows(graph, level) for graph in graphs])
+        owners = torch.repeat_interleave(counts)
+        unsettled = owners[result.sizes[result.classes] > 1].unique()
+        if len(unsettled) == 0:
+            return result
+        # In a shorter probe no difference fades to the size of the noise.
+        self.num_layers = min(self.num_layers, RECIPES[self.family.kind].num_layers // 2)
+        graphs = self._stabilize([graphs[i] for i in unsettled.tolist()])
+        finer = torch.zeros_like(result.classes)
+        for _ in range(max(trials - 1, 1)):
+            finer[torch.isin(owners, unsettled)] = self._run(graphs, level).classes
+            result &= Partition(finer)
+        return result
+
+    def _stabilize(self, graphs: list[Data]) -> list[Data]:
+        """Labels the graphs with the classes of one probe after another, until none splits."""
+        # Up to 2-WL a pair's colour follows from its nodes'. Beyond, it holds more: a distance.
+        by_pairs = self.family.k > 2 or self.family.kind == "FGNN"
+        level, label = ("edge", with_pair_classes) if by_pairs else ("node", with_node_classes)
+        if not any(graph.num_nodes for graph in graphs):
+            return graphs
+        if by_pairs:
+            graphs = [copy.copy(g).update({"edge_label_index": all_pairs(g)}) for g in graphs]
+        classes = self._run(graphs, level)
+        while True:
+            graphs = label(graphs, classes.classes)
+            finer = classes & self._run(graphs, level)
+            if finer == classes:
+                return graphs
+            classes = finer
+
+    def _run(self, graphs: list[Data], level: str, warn: bool = True) -> Partition:
+        build = probe_builder(self.family, graphs[0], level)
+        while True:
+            try:
+                model = build(num_layers=self.num_layers)
+                return partition_by_output(model, graphs, level, self.progress, warn)
+            except UnreliableModelError:
+                # Sums over hundreds of neighbours magnify rounding errors in every layer.
+                if self.num_layers == 1:
+                    raise
+                self.num_layers //= 2
