@@ -1,7 +1,7 @@
 """The layers beside their baselines: ``python -m benchmarks.layers [ROW ...]``.
 
-Every time is a forward and a backward pass in float32. Both sides share their weights, get their
-input in the form that suits them, and must agree in outputs and gradients.
+Every time is a forward and a backward pass in float32. In the rows fgnn and lgnn both sides share
+their weights, get their input in the form that suits them, and must agree in outputs and gradients.
 """
 
 import argparse

@@ -3,7 +3,8 @@
 The default protocol is that of Errica et al. (2020): in each of ten folds the epoch is chosen on a
 validation set, and the test set is scored once. That of Xu et al. (2019) reports the best epoch of
 the mean test curve, for comparison with papers. Choose settings with "validation", which never
-reads a test set. Each fold is saved when it ends, and the same command resumes from there.
+reads a test set. Each fold is saved when it ends, and the same command resumes from there; after a
+change to the code, use a new --results folder.
 """
 
 import argparse
@@ -29,6 +30,14 @@ def at_least(minimum: int) -> Callable[[str], int]:
         return int(text)
 
     return integer
+
+
+def device(name: str) -> str:
+    try:
+        torch.empty(0, device=name)
+    except (RuntimeError, AssertionError) as error:
+        raise argparse.ArgumentTypeError(str(error).splitlines()[0]) from None
+    return name
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -60,7 +69,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--splits", type=Path, help="a JSON file of fixed folds; else they are made, stratified")
     add("--root", type=Path, default="data", help="holds, or receives, ROOT/NAME/raw")
     add("--results", type=Path, default="results", help="the folder for the JSON results")
-    add("--device", default="cpu", help="a torch device")
+    add("--device", type=device, default="cpu", help="a torch device")
     options = parser.parse_args(argv)
     if options.model in models.DENSE and options.k < 2:
         parser.error(f"--model {options.model} needs --k 2 or more")

@@ -27,8 +27,11 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
 
 
 def check_homogeneous(name: str, value: Any) -> None:
-    """Refuses ``HeteroData`` and the dictionaries (``x_dict``, …) that it hands out."""
-    if isinstance(value, (HeteroData, dict)):
+    """Refuses ``HeteroData`` and the dictionaries (``x_dict``, …) that it hands out.
+
+    ``to_hetero`` shows itself by the proxies with which it traces a model.
+    """
+    if isinstance(value, (HeteroData, dict, torch.fx.Proxy)):
         raise TypeError(
             f"'{name}' is heterogeneous ({type(value).__name__}); "
             f"convert the graph with 'HeteroData.to_homogeneous()' first"

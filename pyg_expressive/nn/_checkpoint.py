@@ -4,11 +4,16 @@ from typing import Any
 
 import torch
 import torch.utils.checkpoint
+from torch.nn.parameter import is_lazy
 
 
 @torch.compiler.disable
-def checkpointed(owner: torch.nn.Module, function: Callable[..., Any], *args: Any) -> Any:
+def checkpointed(modules: list[torch.nn.Module], function: Callable[..., Any], *args: Any) -> Any:
     """Calls ``function`` without keeping its intermediates; backward runs it again."""
+    owner = torch.nn.ModuleList(modules)
+    if any(map(is_lazy, owner.parameters())):
+        # A pass that draws the weights cannot be repeated.
+        return function(*args)
     return torch.utils.checkpoint.checkpoint(
         function,
         *args,

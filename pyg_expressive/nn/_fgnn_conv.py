@@ -37,7 +37,7 @@ class FGNNConv(torch.nn.Module):
         k: The order, at least 2.
         factors: :math:`f_1, \dots, f_k`, used as they are. By default two-layer perceptrons.
         update_nn: :math:`f_0`, which gets the concatenation of its two arguments. By default a
-            two-layer perceptron.
+            two-layer perceptron, which is sized by the first input if ``factors`` are given.
         aggr: ``"sum"``, or ``"mean"`` or ``"sqrt"`` to divide the sum by :math:`n` or
             :math:`\sqrt{n}`.
         act: The activation of the default modules.
@@ -83,12 +83,15 @@ class FGNNConv(torch.nn.Module):
     def forward(self, h: Tensor, layout: TupleLayout) -> Tensor:
         """Maps ``[Σ n^k, in_channels]`` to ``[Σ n^k, out_channels]``."""
         check_state(h, layout, self.k, self.in_channels)
-        self.in_channels = h.size(1)
         row_bytes = (self.k + 2) * self.out_channels * h.element_size()
         layout._require_bytes(len(h) * row_bytes, type(self).__name__, self.k)
+        out = self._convolve(h, layout)
+        self.in_channels = h.size(1)
+        return out
 
+    def _convolve(self, h: Tensor, layout: TupleLayout) -> Tensor:
         exponent = SIZE_EXPONENTS[self.aggr]
-        if can_fuse(h) and (networks := self._perceptrons()) is not None:
+        if can_fuse(h) and (networks := self._perceptrons(h.size(1))) is not None:
             return fused_layer(h, networks, layout._groups, exponent)
         values = [apply_to_state(factor, h, layout, self.k) for factor in self.factors]
         _check_factors(values, len(h))
@@ -100,13 +103,13 @@ class FGNNConv(torch.nn.Module):
             error.add_note(f"'update_nn' got {h.size(1)} + {product.size(1)} channels")
             raise
 
-    def _perceptrons(self) -> list[Perceptron] | None:
+    def _perceptrons(self, in_channels: int) -> list[Perceptron] | None:
         """The factors and the update, if they are all plain perceptrons that fit together."""
-        factors = [Perceptron.of(factor, self.in_channels) for factor in self.factors]
+        factors = [Perceptron.of(factor, in_channels) for factor in self.factors]
         found = [factor for factor in factors if factor is not None]
         if len(found) < self.k or len({factor.out_channels for factor in found}) > 1:
             return None
-        update = Perceptron.of(self.update_nn, self.in_channels + found[0].out_channels)
+        update = Perceptron.of(self.update_nn, in_channels + found[0].out_channels)
         return None if update is None else [*found, update]
 
     def __repr__(self) -> str:

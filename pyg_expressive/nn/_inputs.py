@@ -8,7 +8,14 @@ from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.utils import is_sparse
 
-from pyg_expressive._graph import as_arcs, as_index, as_rows, check_integer, graph_sizes
+from pyg_expressive._graph import (
+    as_arcs,
+    as_index,
+    as_rows,
+    check_homogeneous,
+    check_integer,
+    graph_sizes,
+)
 from pyg_expressive.nn._layout import TupleLayout
 
 Encoder = Callable[[Tensor], Tensor]
@@ -47,6 +54,16 @@ def read_arcs(
 ) -> Arcs:
     """Returns the arcs with all their features in one matrix, ``edge_weight`` last."""
     pairs, values = as_arcs(edge_index)
+    if values is not None:
+        # torch.compile fails on a view of a sparse tensor.
+        values = values.clone()
+        is_coo = isinstance(edge_index, Tensor) and edge_index.layout == torch.sparse_coo
+        has_features = edge_attr is not None or edge_weight is not None
+        if has_features and is_coo and not edge_index.is_coalesced():
+            raise ValueError(
+                "The sparse 'edge_index' is not coalesced, so its arcs have no order for "
+                "'edge_attr' or 'edge_weight' to follow; coalesce it, or pass arcs [2, E]"
+            )
     if values is not None and values.dim() > 1:
         if edge_attr is not None:
             raise ValueError("'edge_attr' is given twice: the sparse 'edge_index' holds one too")
@@ -89,16 +106,20 @@ def read_nodes(
     encoder: Encoder | None = None,
 ) -> Tensor:
     """Returns floating node features; for ``x=None`` a matrix like ``like`` with no column."""
+    check_homogeneous("x", x)
     if num_nodes is not None:
         num_nodes = check_integer("num_nodes", num_nodes, 0)
+    if is_sparse(edge_index):
+        shape = [edge_index.size(0), edge_index.size(1)]
+        num_nodes = shape[0] if num_nodes is None else num_nodes
+        if shape != [num_nodes] * 2:
+            raise ValueError(f"The sparse 'edge_index' must be {[num_nodes] * 2}, got {shape}")
     if x is not None:
         return as_floating(read_features("x", x, num_nodes, "node", encoder), like.dtype)
     if num_nodes is None and batch is not None:
         num_nodes = as_index("batch", batch).numel()
     if num_nodes is None and isinstance(edge_index, EdgeIndex):
         num_nodes = edge_index.num_rows
-    if num_nodes is None and is_sparse(edge_index):
-        num_nodes = edge_index.size(0)
     if num_nodes is None:
         # Counting the nodes in 'edge_index' would silently drop isolated ones.
         raise ValueError("'x' is None, so 'num_nodes' or 'batch' must say how many nodes there are")

@@ -1,4 +1,3 @@
-import functools
 import itertools
 import math
 
@@ -8,7 +7,7 @@ from torch_geometric.nn import MessagePassing
 from torch_geometric.typing import Adj
 from torch_geometric.utils import to_dense_adj
 
-from pyg_expressive._graph import check_integer, check_pairs, check_tensor
+from pyg_expressive._graph import check_homogeneous, check_integer, check_pairs, check_tensor
 from pyg_expressive.nn._inputs import as_floating, read_arcs, read_layout, read_nodes
 from pyg_expressive.nn._layout import TupleLayout
 
@@ -50,14 +49,14 @@ class TupleLift(torch.nn.Module):
         (torch.Size([9, 15]), 15)
     """
 
-    one: Tensor
+    dtype_marker: Tensor
 
     def __init__(self, k: int = 2) -> None:
         super().__init__()
         self.k = check_integer("k", k, 2)
         self.arcs = ExplainableArcs()
         # Follows .to(), so that input without floating features is lifted to the model's dtype.
-        self.register_buffer("one", torch.ones(()), persistent=False)
+        self.register_buffer("dtype_marker", torch.empty(0), persistent=False)
 
     def out_channels(self, in_channels: int, edge_dim: int | None = 0) -> int:
         """The number of channels for so many node and arc features."""
@@ -87,10 +86,14 @@ class TupleLift(torch.nn.Module):
             batch_size: The number of graphs; needed if the last one may have no node.
             num_nodes: The number of nodes, if neither ``x`` nor ``batch`` is given.
         """
+        check_homogeneous("x", x)
         arcs = read_arcs(edge_index, edge_attr)
-        given = [t for t in (x, arcs.features) if isinstance(t, Tensor) and t.is_floating_point()]
-        dtype = functools.reduce(torch.promote_types, [t.dtype for t in given or [self.one]])
-        one = self.one.to(arcs.pairs.device, dtype)
+        dtype = next(
+            t.dtype
+            for t in (x, arcs.features, self.dtype_marker)
+            if isinstance(t, Tensor) and t.is_floating_point()
+        )
+        one = arcs.pairs.new_ones((), dtype=dtype)
         x = read_nodes(x, edge_index, batch, num_nodes, like=one).to(dtype)
         layout = read_layout(x, batch, batch_size)
         check_pairs("edge_index", arcs.pairs, len(x), layout._select(1, ()))
@@ -129,7 +132,7 @@ class TupleLift(torch.nn.Module):
             )
         if mask.dim() == 3:
             mask = mask.diagonal(dim1=1, dim2=2)
-        g = as_floating(g, self.one.dtype)
+        g = as_floating(g, self.dtype_marker.dtype)
         layout = TupleLayout(mask.sum(dim=1))
         x = g.new_zeros(layout.num_nodes, 0)
         self._require_memory(layout, x, g.size(3))

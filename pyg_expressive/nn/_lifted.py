@@ -65,6 +65,11 @@ class Lifted(torch.nn.Module):
         ``None`` for a single graph.
         """
         h, layout = self.lift(x, edge_index, edge_attr, batch, batch_size, num_nodes=num_nodes)
+        if (expected := getattr(self.layers[0], "in_channels", -1)) not in (-1, h.size(1)):
+            raise ValueError(
+                f"The lift gives {h.size(1)} channels, but the first layer has "
+                f"in_channels={expected}; give it in_channels=-1"
+            )
         for layer, order in zip(self.layers, self._orders, strict=True):
             h = apply_to_state(layer, h, layout, order)
         return self.readout(h, layout)

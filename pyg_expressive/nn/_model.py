@@ -22,7 +22,6 @@ from pyg_expressive.nn._modules import (
     activation,
     apply_to_state,
     as_module,
-    batch_arguments,
     linear,
     mlp,
     normalization,
@@ -161,7 +160,8 @@ class ExpressiveGNN(Module):
         Args:
             x: Node features ``[N, F]``, or ``None``.
             edge_index: Arcs ``[2, E]``, or a sparse ``adj_t``. Its values are the arc features if
-                ``edge_dim`` asks for some and none are given; else how often each arc counts.
+                ``edge_dim`` asks for some and none are given; else they weight each arc's
+                message, or its count in the lift.
             edge_weight: One more arc feature, ``[E]``.
             edge_attr: Arc features ``[E, D]``.
             batch: PyG's sorted batch vector. Without it all nodes are **one** graph, at every
@@ -178,19 +178,23 @@ class ExpressiveGNN(Module):
         )  # fmt: skip
         h = self.embedding(self._initial_state(graphs))
         readouts = []
-        for layer in range(self.num_layers):
+        for depth, (conv, norm) in enumerate(zip(self.convs, self.norms, strict=True), 1):
             if self.checkpoint and torch.is_grad_enabled():
-                h = checkpointed(self, self._layer, layer, h, graphs)
+                h = checkpointed([conv, norm], self._layer, conv, norm, h, graphs)
             else:
-                h = self._layer(layer, h, graphs)
-            if self.jk is not None or layer == self.num_layers - 1:
+                h = self._layer(conv, norm, h, graphs)
+            if self.jk is not None or depth == self.num_layers:
                 readouts.append(self._read_out(h, graphs))
+        if -1 in (self.in_channels, self.edge_dim):
+            # The first input that has passed sets the widths of a lazy model.
+            self.in_channels = graphs.x.size(1)
+            self.edge_dim = None if graphs.edge_attr is None else graphs.edge_attr.size(1)
         pooled = readouts[0] if self.jk is None else self.jk(readouts)
         return self.head(self._head_input(pooled, graphs))
 
-    def _layer(self, layer: int, h: Tensor, graphs: Graphs) -> Tensor:
-        branch = self._convolve(self.convs[layer], h, graphs)
-        branch = self.dropout(apply_to_state(self.norms[layer], branch, graphs.layout, self.k))
+    def _layer(self, conv: Module, norm: Module, h: Tensor, graphs: Graphs) -> Tensor:
+        branch = self._convolve(conv, h, graphs)
+        branch = self.dropout(apply_to_state(norm, branch, graphs.layout, self.k))
         return h + branch if self.residual else branch
 
     @torch.compiler.disable
@@ -199,9 +203,10 @@ class ExpressiveGNN(Module):
         batch = layout._select(0 if self.level == "graph" else 1, ())
         if self.level == "edge":
             batch = batch[graphs.queries[0]]
-        arguments = batch_arguments(self.readout_norm, batch, layout.num_graphs)
-        pooled = self.dropout(self.readout_norm(pooled, **arguments))
-        return torch.cat([pooled, layout._row_sizes(0)[batch].to(pooled.dtype).log1p()], dim=1)
+        pooled = self.dropout(apply_to_state(self.readout_norm, pooled, layout, batch))
+        # In float16 the size itself could overflow.
+        sizes = layout._row_sizes(0).to(torch.promote_types(pooled.dtype, torch.float32))
+        return torch.cat([pooled, sizes.log1p().to(pooled.dtype)[batch]], dim=1)
 
     @torch.compiler.disable
     def _read(
@@ -245,10 +250,6 @@ class ExpressiveGNN(Module):
             queries = as_pairs("edge_label_index", edge_label_index)
             check_pairs("edge_label_index", queries, len(x), batch)
 
-        # From here on a lazy model holds later input to the widths of the first.
-        self.in_channels = x.size(1)
-        if arcs.features is not None:
-            self.edge_dim = arcs.features.size(1)
         features = None if arcs.features is None else arcs.features.to(like.dtype)
         edge_index = arcs.pairs if arcs.multiplicity is None else edge_index
         return Graphs(x.to(like.dtype), edge_index, features, layout, queries)

@@ -82,29 +82,42 @@ def reset_children(module: Module) -> None:
 
 
 @functools.cache
-def _argument_names(forward: Callable[..., Any]) -> frozenset[str]:
+def _parameter_names(forward: Callable[..., Any]) -> frozenset[str]:
     return frozenset(inspect.signature(forward).parameters)
 
 
+def _wanted(module: Module) -> frozenset[str]:
+    """Which of ``layout``, ``batch`` and ``batch_size`` a module, or a step of it, takes."""
+    module = getattr(module, "_orig_mod", module)  # What torch.compile has wrapped.
+    if isinstance(module, torch.jit.ScriptModule):
+        names = frozenset(argument.name for argument in module.forward.schema.arguments)  # type: ignore[attr-defined]
+    elif type(module) is Sequential:
+        names = frozenset().union(*map(_wanted, module))
+    else:
+        names = _parameter_names(type(module).forward)
+    return names & {"layout", "batch", "batch_size"}
+
+
 @torch.compiler.disable
-def _context(module: Module, layout: TupleLayout, k: int) -> dict[str, Any]:
-    names = _argument_names(type(module).forward)
-    if "layout" in names:
+def _context(module: Module, layout: TupleLayout, rows: int | Tensor) -> dict[str, Any]:
+    wanted = _wanted(module)
+    if "layout" in wanted:
         return {"layout": layout}
-    return (
-        batch_arguments(module, layout._select(k, ()), layout.num_graphs)
-        if "batch" in names
-        else {}
-    )
+    if "batch" not in wanted:
+        return {}
+    batch = rows if isinstance(rows, Tensor) else layout._select(rows, ())
+    return {"batch": batch} | ({"batch_size": layout.num_graphs} if "batch_size" in wanted else {})
 
 
-def batch_arguments(module: Module, batch: Tensor, batch_size: int) -> dict[str, Any]:
-    """Those of ``batch`` and ``batch_size`` that ``module`` takes."""
-    names = _argument_names(type(module).forward)
-    given = {"batch": batch, "batch_size": batch_size}
-    return {name: value for name, value in given.items() if name in names}
+def apply_to_state(module: Module, h: Tensor, layout: TupleLayout, rows: int | Tensor) -> Tensor:
+    """Calls a module with the ``layout`` or ``batch`` that it takes, so graphs stay apart.
 
-
-def apply_to_state(module: Module, h: Tensor, layout: TupleLayout, k: int) -> Tensor:
-    """Calls a module with the ``layout`` or ``batch`` that it takes, so graphs stay apart."""
-    return module(h, **_context(module, layout, k))
+    ``rows`` is the order of ``h``, or each row's graph.
+    """
+    context = _context(module, layout, rows)
+    steps = getattr(module, "_orig_mod", module)
+    if not context or type(steps) is not Sequential:
+        return module(h, **context)
+    for step in steps:
+        h = apply_to_state(step, h, layout, rows)
+    return h

@@ -5,7 +5,7 @@ from torch.nn import Module
 from pyg_expressive.nn._global_context import GlobalContext
 from pyg_expressive.nn._model import ExpressiveGNN, Graphs
 from pyg_expressive.nn._modules import mlp
-from pyg_expressive.nn._mpnn_conv import MPNNConv
+from pyg_expressive.nn._mpnn_conv import MPNNConv, keeps_width
 from pyg_expressive.nn._readout import GraphReadout
 
 
@@ -32,7 +32,7 @@ class MPNN(ExpressiveGNN):
 
     def _init_conv(self, act: Module) -> Module:
         width = self.hidden_channels
-        update_nn = mlp(2 * width if isinstance(self.aggr, str) else -1, width, width, act)
+        update_nn = mlp(2 * width if keeps_width(self.aggr) else -1, width, width, act)
         return MPNNConv(
             width, width, edge_dim=self.edge_dim, update_nn=update_nn, aggr=self.aggr, act=act
         )

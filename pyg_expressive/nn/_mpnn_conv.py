@@ -5,11 +5,12 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import MessagePassing, SumAggregation
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
+from torch_geometric.utils import is_sparse
 
 from pyg_expressive._graph import check_in_range, check_integer
 from pyg_expressive.nn._compiled import can_fuse, is_unobserved
 from pyg_expressive.nn._fused_messages import SumOfRectified
-from pyg_expressive.nn._inputs import as_floating, check_edge_dim, read_arcs, read_features
+from pyg_expressive.nn._inputs import check_edge_dim, read_arcs, read_features
 from pyg_expressive.nn._modules import ModuleChoice, activation, as_module, linear, reset_children
 from pyg_expressive.nn._perceptron import Perceptron
 
@@ -18,6 +19,11 @@ _PROPAGATION_HOOKS = [
     for stage in ("propagate", "message", "aggregate")
     for when in ("_pre", "")
 ]
+
+
+def keeps_width(aggr: Any) -> bool:
+    """Whether an aggregation surely returns as many channels as it gets."""
+    return isinstance(aggr, str) and aggr in ("sum", "add", "mean", "max", "min", "std", "var")
 
 
 class MPNNConv(MessagePassing):
@@ -35,7 +41,8 @@ class MPNNConv(MessagePassing):
         out_channels: The width of the default modules.
         edge_dim: The number of arc features, ``edge_weight`` included, or ``-1``.
         message_nn: :math:`f_1`, which gets ``cat([h_i, h_j, arc features])``.
-        update_nn: :math:`f_0`, which gets ``cat([h_i, aggregate])``.
+        update_nn: :math:`f_0`, which gets ``cat([h_i, aggregate])``. The default is sized by the
+            first input if ``message_nn`` is given, or if ``aggr`` may change the width.
         aggr: Any PyG aggregation. Only sums keep the power of 1-WL.
         act: The activation of the default :math:`f_1`.
         **kwargs: Further arguments of :class:`~torch_geometric.nn.conv.MessagePassing`.
@@ -79,7 +86,7 @@ class MPNNConv(MessagePassing):
             self.act = activation(act)
         if update_nn is None:
             # Other messages and aggregations show their width only when they run.
-            known = message_nn is None and isinstance(aggr, str) and receiver > 0
+            known = message_nn is None and keeps_width(aggr) and receiver > 0
             update_nn = linear(receiver + out_channels if known else -1, out_channels)
         self.update_nn = as_module("update_nn", update_nn)
 
@@ -106,9 +113,11 @@ class MPNNConv(MessagePassing):
         """
         arcs = read_arcs(edge_index, edge_attr, edge_weight, needs_features=bool(self.edge_dim))
         check_edge_dim(arcs.features, self.edge_dim)
+        if size is None and is_sparse(edge_index):
+            size = (edge_index.size(1), edge_index.size(0))
         ends = self._read_ends(x, size, arcs.pairs)
         x_j, x_i = ends[self._sends], ends[self._receives]
-        features = None if arcs.features is None else as_floating(arcs.features, x_i.dtype)
+        features = None if arcs.features is None else arcs.features.to(x_i.dtype)
 
         at_j, at_i = x_j, x_i
         if self.message_nn is None:
@@ -161,6 +170,8 @@ class MPNNConv(MessagePassing):
         given = x if isinstance(x, (tuple, list)) else (x, x)
         if len(given) != 2:
             raise ValueError(f"'x' must be a tensor or a pair, got {len(given)} items")
+        if size is not None and not (isinstance(size, (tuple, list)) and len(size) == 2):
+            raise TypeError(f"'size' must be a pair of node counts, got {size!r}")
         if given[0] is None and self._widths[0] > 1:
             raise ValueError(f"'x' is None, which needs in_channels=0, not {self.in_channels}")
         ends = []
@@ -173,6 +184,8 @@ class MPNNConv(MessagePassing):
                 # Targets without features add no term of their own, as in PyG.
                 features = pairs.new_full((count, abs(width)), int(given[0] is None))
             features = read_features("x", features, count, "node")
+            if features.size(1) == 0 and self.in_channels == 0:
+                features = features.new_ones(len(features), 1)
             if not features.is_floating_point():
                 features = features.to(next(self.parameters(), torch.empty(0)).dtype)
             if width not in (-1, features.size(1)):

@@ -39,9 +39,10 @@ class Perceptron(tuple[Layer, ...]):
     def of(cls, module: nn.Module, in_channels: int) -> "Perceptron | None":
         """``module`` as a perceptron on so many channels, if it surely is one."""
         layers: list[Layer] = []
+        _size_first_step(module, in_channels)
         for step in _steps(module):
             bare = bool(layers) and layers[-1].activation is _NONE
-            if type(step) in _LINEAR_MODULES and not is_lazy(step.weight):
+            if type(step) in _LINEAR_MODULES:
                 layers.append(Layer(step.weight, step.bias, _NONE))
             elif bare and type(step) is nn.ReLU:
                 layers[-1] = layers[-1]._replace(activation=_RELU)
@@ -112,6 +113,15 @@ class Perceptron(tuple[Layer, ...]):
 
 def _parts(weight: Tensor, columns: Sequence[Tensor]) -> Sequence[Tensor]:
     return weight.split([h.size(1) for h in columns], dim=1) if len(columns) > 1 else (weight,)
+
+
+def _size_first_step(module: Any, in_channels: int) -> None:
+    """Else a lazy layer's first call would differ from its second, and break checkpointing."""
+    while type(module) is nn.Sequential and len(module) > 0:
+        module = module[0]
+    if type(module) is torch_geometric.nn.Linear and is_lazy(module.weight):
+        with torch.inference_mode(False):
+            module.initialize_parameters(module, (torch.empty(0, in_channels),))
 
 
 def _steps(module: nn.Module) -> Iterator[Any]:

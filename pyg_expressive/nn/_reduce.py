@@ -8,7 +8,7 @@ from torch import Tensor
 from pyg_expressive.nn._layout import TupleLayout
 
 # "sqrt" is the sum over the square root of the number of terms.
-SIZE_EXPONENTS = {"sum": 0.0, "sqrt": 0.5, "mean": 1.0}
+SIZE_EXPONENTS = {"sum": 0.0, "add": 0.0, "sqrt": 0.5, "mean": 1.0}
 LINEAR_AGGRS = tuple(SIZE_EXPONENTS)
 READOUT_AGGRS = (*LINEAR_AGGRS, "max")
 
@@ -30,7 +30,7 @@ def reduce_position(h: Tensor, layout: TupleLayout, k: int, position: int, aggr:
     # In half precision a running sum stops growing after a few hundred terms.
     wide = h.to(torch.promote_types(h.dtype, torch.float32)) if h.is_floating_point() else h
     total = reduce_rows(wide, index, layout.num_rows(k - 1))
-    if aggr != "sum":
+    if SIZE_EXPONENTS[aggr]:
         total = total / layout._row_sizes(k - 1).clamp(min=1).to(total) ** SIZE_EXPONENTS[aggr]
     return total.to(h.dtype) if h.is_floating_point() else total
 

@@ -84,13 +84,12 @@ def test_replicas_get_equally_many_batches_and_all_graphs(sizes, budget, replica
 
 
 def test_replicas_get_batches_of_similar_cost():
-    costs = [
-        sum(SPREAD[i].num_nodes ** 2 for i in itertools.chain(*sampler))
-        for sampler in (
-            TupleBatchSampler(SPREAD, 400, shuffle=True, num_replicas=2, rank=r) for r in (0, 1)
-        )
+    sizes = list(range(10, 50))
+    samplers = [
+        TupleBatchSampler(graphs(sizes), 1, shuffle=True, num_replicas=2, rank=r) for r in (0, 1)
     ]
-    assert max(costs) < 1.1 * min(costs)
+    gaps = [sizes[first] - sizes[second] for (first,), (second,) in zip(*samplers, strict=True)]
+    assert sorted(gaps) == [-1] * 10 + [1] * 10
 
 
 def test_it_drives_a_pyg_loader():

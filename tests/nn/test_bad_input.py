@@ -102,6 +102,8 @@ def test_arguments_that_do_not_match_the_model_are_named(family, options, change
         (lambda: LGNNConv(2, 2, nn=ReLU), TypeError, "'nn' must be a module"),
         (lambda: TupleLayout([2, -1]), ValueError, "'sizes' must be at least 0"),
         (lambda: TupleLayout(t([2, -1])), ValueError, "'sizes' must not be negative"),
+        (lambda: Lifted(FGNNConv(2, 2))(**GOOD), ValueError, "give it in_channels=-1"),
+        (lambda: MPNNConv(2, 2)(H, NO_ARCS, size=8), TypeError, "'size' must be a pair"),
         (lambda: Lifted(ReLU()), ValueError, "must hold a dense layer"),
         (lambda: Lifted(FGNNConv(2, 2), FGNNConv(2, 2, 3)), ValueError, "'layers' mix orders"),
         (lambda: FGNNConv(2, 2, 3)(H, LAYOUT), ValueError, r"'h' must have shape \[16, channels\]"),

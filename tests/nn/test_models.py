@@ -70,7 +70,7 @@ def test_outputs_depend_on_features_and_on_the_direction_of_arcs(family, level):
         {"act": "leaky_relu", "act_kwargs": {"negative_slope": 0.3}, "readout": "sqrt"},
         {"readout_norm": "layer_norm"},
     ],
-    ids=str,
+    ids=lambda options: "-".join(options),
 )
 @pytest.mark.parametrize("level", LEVELS)
 def test_no_option_leaks_between_graphs_in_eval_mode(family, options, level):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.nn import Linear, ReLU
+from torch.utils.checkpoint import checkpoint
 from torch_geometric import EdgeIndex
 from torch_geometric.explain import Explainer, GNNExplainer
 from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
@@ -22,6 +23,7 @@ from torch_geometric.utils import coalesce
 
 from pyg_expressive.nn import (
     FGNN,
+    MPNN,
     EquivariantLinear,
     FGNNConv,
     GlobalContext,
@@ -108,6 +110,82 @@ def test_reset_parameters_reaches_every_parameter(build):
     assert all(parameter.isfinite().all() for parameter in module.parameters())
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*")
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda norm: torch.nn.Sequential(torch.nn.Sequential(norm), ReLU()),
+        lambda norm: torch.nn.Sequential(LGNNConv(4, 4), norm),
+        lambda norm: torch.compile(norm, backend="eager"),
+        torch.jit.script,
+    ],
+)
+def test_a_wrapped_per_graph_norm_still_keeps_graphs_apart(wrap):
+    batch = random_batch(dtype=torch.float32)
+    block = Lifted(LGNNConv(-1, 4, nn=wrap(GraphNorm(4))), wrap(GraphNorm(4)), aggr="max")
+    with torch.no_grad():
+        alone = [block(graph.x, graph.edge_index, None) for graph in batch.to_data_list()]
+        out = block(batch.x, batch.edge_index, batch.batch)
+    torch.testing.assert_close(out, torch.cat(alone), rtol=1e-3, atol=1e-3)
+
+
+@every_model
+def test_a_model_built_without_memory_loads_whole(family):
+    batch, model = random_batch(dtype=torch.float32), MODELS[family](2, 4, 2, edge_dim=2)
+    with torch.device("meta"):
+        empty = MODELS[family](2, 4, 2, edge_dim=2)
+    empty.load_state_dict(model.state_dict(), assign=True)
+    torch.testing.assert_close(call(empty, batch), call(model, batch))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_failed_call_does_not_size_a_lazy_model(family):
+    batch, model = random_batch(dtype=torch.float32), FAMILIES[family](-1, 4, 2, edge_dim=2)
+    model.load_state_dict(FAMILIES[family](2, 4, 2, edge_dim=2).state_dict())
+    with pytest.raises(RuntimeError):
+        model(batch.x[:, :1], batch.edge_index, edge_attr=batch.edge_attr)
+    assert len(call(model, batch)) == batch.num_nodes
+
+
+def test_lazy_modules_can_be_checkpointed_from_the_first_call():
+    batch, block = random_batch(dtype=torch.float32), Lifted(FGNNConv(-1, 4))
+    model = MPNN(2, 4, 2, edge_dim=2, aggr=["sum", "max"], checkpoint=True)
+    out = checkpoint(block, batch.x, batch.edge_index, batch.batch, use_reentrant=False)
+    (out + call(model, batch)).sum().backward()
+    assert all(p.grad.any() for p in [*block.parameters(), *model.convs.parameters()])
+
+
+def test_an_aggregation_may_change_the_width():
+    batch = random_batch(dtype=torch.float32)
+    conv = MPNNConv(2, 4, aggr="quantile", aggr_kwargs={"q": [0.25, 0.75]})
+    assert conv(batch.x, torch.arange(12).expand(2, -1)).shape == (12, 4)
+
+
+def test_float16_survives_a_graph_of_more_nodes_than_it_can_count():
+    model, no_arcs = MPNN(0, 4, 1, level="graph").half(), torch.empty(2, 0, dtype=torch.long)
+    assert model(None, no_arcs, num_nodes=70_000).isfinite().all()
+
+
+@pytest.mark.filterwarnings("ignore:Sparse .* (is in beta state|implicitly disabled):UserWarning")
+def test_a_sparse_adjacency_sets_the_size_and_must_fit():
+    arcs, x, conv = torch.tensor([[0, 1, 2], [1, 1, 0]]), torch.randn(3, 2), MPNNConv(2, 4)
+    adj_t = torch.sparse_coo_tensor(arcs.flip(0), torch.ones(3), (2, 3))
+    expected = conv((x, None), arcs, size=(3, 2))
+    for module in (conv, torch.compile(conv, backend="eager")):
+        with torch.no_grad():
+            torch.testing.assert_close(module((x, None), adj_t), expected)
+    with pytest.raises(ValueError, match=r"must be \[2, 2\], got \[2, 3\]"):
+        FGNN(2, 4, 1)(x, adj_t)
+    with pytest.raises(ValueError, match="not coalesced"):
+        MPNNConv(2, 4, edge_dim=1)((x, None), adj_t, torch.ones(3))
+
+
+@pytest.mark.parametrize("family", [MPNN, FGNN])
+def test_to_hetero_of_a_whole_model_points_to_to_homogeneous(family):
+    with pytest.raises(TypeError, match="to_homogeneous"):
+        to_hetero(family(2, 4, 1), (["a"], [("a", "to", "a")]))
+
+
 def test_repr_shows_the_options():
     assert repr(FGNNConv(2, 4, 3)) == "FGNNConv(2, 4, k=3, aggr='sum')"
     assert repr(LGNNConv(-1, 4, aggr="mean")) == "LGNNConv(-1, 4, k=2, aggr='mean')"
@@ -153,7 +231,9 @@ def test_mpnn_conv_takes_bipartite_graphs():
     torch.testing.assert_close(conv((x[0], None), arcs, size=(5, 3)), zeros)
 
 
-@pytest.mark.parametrize("aggr", ["max", "std", ["sum", "max"], SoftmaxAggregation(learn=True)])
+@pytest.mark.parametrize(
+    "aggr", ["max", "std", "variance_preserving", ["sum", "max"], SoftmaxAggregation(learn=True)]
+)
 def test_mpnn_conv_takes_any_aggregation(aggr):
     batch, conv = random_batch(dtype=torch.float32), MPNNConv(2, 4, aggr=aggr)
     x, (j, i) = batch.x, batch.edge_index
@@ -212,7 +292,7 @@ def test_autocast_stays_close_to_float32(family):
 @pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor that is not a leaf")
 def test_compiled_models_agree_and_stop_recompiling(family):
     torch.compiler.reset()
-    model = randomized(MODELS[family](2, 4, 2, edge_dim=2, level="graph"))
+    model = randomized(MODELS[family](2, 4, 6, edge_dim=2, level="graph"))
     counter = CompileCounterWithBackend("aot_eager")
     compiled, counts = torch.compile(model, backend=counter), []
     for sizes in [[4, 3], [5, 2, 6], [7, 7, 3, 2], [9, 4], [3, 8, 5, 6, 2], [10, 2, 2]]:
