@@ -6,6 +6,7 @@
 """
 
 import argparse
+import gc
 import os
 from collections.abc import Sequence
 
@@ -43,6 +44,31 @@ def backward(model: DistributedDataParallel, batch: Batch) -> float:
     return float(totals[0] / totals[1])
 
 
+def train(epochs: int, device: torch.device) -> None:
+    graphs = [random_graph(seed) for seed in range(200)]
+    sampler = TupleBatchSampler(
+        graphs, 1000, shuffle=True, num_replicas=dist.get_world_size(), rank=dist.get_rank()
+    )
+    loader = DataLoader(graphs, batch_sampler=sampler)
+    torch.manual_seed(0)
+    model = DistributedDataParallel(FGNN(0, 24, 2, 1, level="graph").to(device))
+    optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
+    for epoch in range(epochs):
+        errors = []
+        for batch in loader:
+            optimizer.zero_grad()
+            errors.append(backward(model, batch.to(device)))
+            optimizer.step()
+        if dist.get_rank() == 0:
+            print(f"Epoch {epoch + 1}: training error {sum(errors) / len(errors):.2f} triangles")
+
+
+def shut_down() -> None:
+    # A DDP model that outlives its gloo group can deadlock in its destructor, so it goes first.
+    gc.collect()
+    dist.destroy_process_group()
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=20)
@@ -54,24 +80,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
-
-    graphs = [random_graph(seed) for seed in range(200)]
-    sampler = TupleBatchSampler(
-        graphs, 1000, shuffle=True, num_replicas=dist.get_world_size(), rank=dist.get_rank()
-    )
-    loader = DataLoader(graphs, batch_sampler=sampler)
-    torch.manual_seed(0)
-    model = DistributedDataParallel(FGNN(0, 24, 2, 1, level="graph").to(device))
-    optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
-    for epoch in range(options.epochs):
-        errors = []
-        for batch in loader:
-            optimizer.zero_grad()
-            errors.append(backward(model, batch.to(device)))
-            optimizer.step()
-        if dist.get_rank() == 0:
-            print(f"Epoch {epoch + 1}: training error {sum(errors) / len(errors):.2f} triangles")
-    dist.destroy_process_group()
+    train(options.epochs, device)
+    shut_down()
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import copy
 
 import torch
 import torch.distributed as dist
-from distributed import backward, random_graph, total_error
+from distributed import backward, random_graph, shut_down, total_error
 from torch_geometric.data import Batch
 
 from pyg_expressive.loader import TupleBatchSampler
@@ -41,7 +41,8 @@ for family, checkpoint in [(MPNN, False), (LGNN, False), (FGNN, False), (FGNN, T
         shared.zero_grad()
         single.zero_grad()
     print("same gradients", flush=True)
-dist.destroy_process_group()
+del shared
+shut_down()
 """
 
 
@@ -54,7 +55,7 @@ def torchrun(*arguments):
         "GLOO_SOCKET_IFNAME": "lo",
         "CUDA_VISIBLE_DEVICES": "",
     }
-    return subprocess.check_output([*command, *arguments], env=environment, text=True, timeout=600)
+    return subprocess.check_output([*command, *arguments], env=environment, text=True, timeout=240)
 
 
 def test_two_processes_get_the_gradients_of_one(tmp_path):
