@@ -105,12 +105,13 @@ class Comparison:
 
 
 def seconds_per_multiplication(device: torch.device) -> float:
+    """The best of several tries, so that a busy moment does not make the limit look near."""
     matrix = torch.randn(2000, 2000, device=device)
-    return measure([lambda: matrix @ matrix], 5)[0][0] / 2000**3
+    return min(measure([lambda: matrix @ matrix] * 10, 1)[0]) / 2000**3
 
 
 def fgnn(options: argparse.Namespace) -> None:
-    rows, pace = [], seconds_per_multiplication(options.device)
+    rows = []
     for name in options.datasets:
         if (graphs := tu_graphs(name)) is None:
             continue
@@ -133,7 +134,7 @@ def fgnn(options: argparse.Namespace) -> None:
             linear, product = WIDTH**2 * case.layout.num_rows(2), WIDTH * case.layout.num_rows(3)
             multiplications += 3 * DEPTH * (6 * linear + product) - 3 * linear
         (ours, single), (beside_padded, padded) = totals.tolist()
-        limit = multiplications * pace
+        limit = multiplications * seconds_per_multiplication(options.device)
         rows.append([
             name, str(sorted(largest)[len(largest) // 2]), f"{1e3 * ours / len(batches):.0f} ms",
             f"{padded / beside_padded:.1f}×" if pad else "not run", f"{single / ours:.2f}×",
