@@ -52,9 +52,9 @@ def saved_folds(tmp_path):
     return json.loads(path.read_text())["folds"]
 
 
-def test_the_csl_demo_prints_theory_beside_what_was_reached(run):
-    out = run("csl.py", "--steps", 2)
-    assert re.search(r"MPNN +1-WL +10% +\d+%\n2-LGNN +2-WL +10% +\d+%\n2-FGNN +2-FWL +100%", out)
+def test_the_csl_demo_reaches_what_theory_predicts(run):
+    out = run("csl.py")
+    assert re.search(r"1-WL +10% +10%\n2-LGNN +2-WL +10% +10%\n2-FGNN +2-FWL +100% +100%", out)
     assert "not generalisation" in out
 
 
