@@ -70,8 +70,11 @@ def as_arcs(edge_index: Any) -> tuple[Tensor, Tensor | None]:
     if not is_sparse(edge_index):
         return as_pairs("edge_index", edge_index), None
     if is_torch_sparse_tensor(edge_index) and edge_index.layout == torch.sparse_coo:
+        # No gradient passes through PyG's conversion of this layout.
         edge_index = edge_index.coalesce()
-    transposed, values = to_edge_index(edge_index)
+        transposed, values = edge_index.indices(), edge_index.values()
+    else:
+        transposed, values = to_edge_index(edge_index)
     return transposed.flip(0).long(), values
 
 

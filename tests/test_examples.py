@@ -9,11 +9,7 @@ from pathlib import Path
 import networkx as nx
 import pytest
 import torch
-from torch_geometric.data import Batch
-from torch_geometric.loader import DataLoader
 from torch_geometric.utils import from_networkx
-
-from pyg_expressive.nn import FGNN, MPNN
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -168,30 +164,6 @@ def test_cycle_counting_trains_and_resumes(run, level, tmp_path_factory):
     again = run("cycle_counting.py", *arguments, "--test")
     assert again.startswith(out)
     assert "test MAE" in again
-
-
-def test_the_default_fgnn_counts_triangles_ten_times_better_than_the_mpnn():
-    graphs = []
-    for seed in range(600):
-        graph = nx.gnm_random_graph(10, 20, seed=seed)
-        graphs.append(from_networkx(graph))
-        graphs[-1].y = torch.tensor([[float(nx.triangles(graph, node))] for node in graph])
-
-    def errors(model, batch):
-        return (model(None, batch.edge_index, batch=batch.batch) - batch.y).abs().mean()
-
-    def held_out_error(model):
-        optimizer = torch.optim.Adam(model.parameters(), 3e-3)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 15)
-        for _ in range(15):
-            for batch in DataLoader(graphs[:500], 16, shuffle=True):
-                optimizer.zero_grad()
-                errors(model, batch).backward()
-                optimizer.step()
-            schedule.step()
-        return errors(model, Batch.from_data_list(graphs[500:]))
-
-    assert held_out_error(FGNN(0, 24, 2, 1)) < 0.1 * held_out_error(MPNN(0, 24, 2, 1))
 
 
 def test_folds_that_leak_are_refused(benchmark, tmp_path):

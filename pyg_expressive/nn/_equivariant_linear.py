@@ -44,6 +44,7 @@ class EquivariantLinear(torch.nn.Module):
         (5, torch.Size([5, 8]))
     """
 
+    @torch.inference_mode(False)
     def __init__(
         self,
         in_channels: int,

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -27,7 +28,7 @@ from pyg_expressive.nn._modules import (
     normalization,
     reset_children,
 )
-from pyg_expressive.nn._reduce import READOUT_AGGRS
+from pyg_expressive.nn._reduce import READOUT_AGGRS, pool_nodes
 
 
 class Graphs(NamedTuple):
@@ -61,12 +62,15 @@ class ExpressiveGNN(Module):
         norm: The norm of each layer's branch: ``"row_layer_norm"`` for
             :class:`torch.nn.LayerNorm`, one of PyG's by name, a module, or ``None``. PyG's
             ``"layer_norm"`` and its other per-graph norms get each row's graph.
-        norm_kwargs: Arguments of a norm given by name.
+        norm_kwargs: Arguments of a norm given by name. In residual dense models the default norm
+            has ``eps=1``, unless it is given here.
         dropout: The dropout probability of each branch and of the readouts.
         jk: How the layers' readouts are joined: ``"cat"``, ``"max"`` or ``"lstm"``; ``"last"`` or
             ``None`` reads out the last layer alone.
         aggr: How the layers aggregate; by default as the family says.
-        readout: How the state is pooled: ``"mean"``, ``"sum"``, ``"sqrt"`` or ``"max"``.
+        readout: How the state is pooled: ``"mean"``, ``"sum"``, ``"sqrt"`` or ``"max"``. Of
+            several, a graph gets each over its nodes, side by side; all other pooling uses the
+            first.
         readout_norm: A norm of the joined readouts. ``"batch_norm"`` brings out small differences
             on a large constant, as between regular graphs, but mixes graphs while training.
         residual: Whether a layer adds to the state or replaces it.
@@ -95,7 +99,7 @@ class ExpressiveGNN(Module):
         dropout: float = 0.0,
         jk: str | None = "cat",
         aggr: Any = None,
-        readout: str = "mean",
+        readout: str | Sequence[str] = ("mean", "max"),
         readout_norm: ModuleChoice = None,
         residual: bool = True,
         node_encoder: Encoder | None = None,
@@ -105,7 +109,9 @@ class ExpressiveGNN(Module):
         super().__init__()
         check_choice("level", level, ("graph", "node", "edge"))
         check_choice("jk", jk, ("cat", "max", "lstm", "last", None))
-        check_choice("readout", readout, READOUT_AGGRS)
+        self.readout = tuple(readout) if isinstance(readout, (list, tuple)) else (readout,)
+        for pooling in self.readout or [readout]:
+            check_choice("readout", pooling, READOUT_AGGRS)
         self.in_channels = check_integer("in_channels", in_channels, -1)
         self.hidden_channels = check_integer("hidden_channels", hidden_channels, 1)
         self.num_layers = check_integer("num_layers", num_layers, 1)
@@ -115,7 +121,6 @@ class ExpressiveGNN(Module):
         self.edge_dim = None if edge_dim is None else check_integer("edge_dim", edge_dim, -1)
         self.level = level
         self.aggr = self._default_aggr if aggr is None else aggr
-        self.readout = readout
         self.residual = residual
         self.checkpoint = checkpoint
         self.node_encoder = (
@@ -127,6 +132,7 @@ class ExpressiveGNN(Module):
 
         act = activation(act, act_kwargs)
         embedded_channels, width = self._init_ends()
+        width *= len(self.readout) if level == "graph" else 1
         self.embedding = linear(embedded_channels, hidden_channels)
         self.convs = ModuleList(self._init_conv(act) for _ in range(num_layers))
         self.norms = ModuleList(
@@ -176,7 +182,7 @@ class ExpressiveGNN(Module):
             x, edge_index, edge_weight, edge_attr, batch, batch_size,
             edge_label_index, graph_attr, num_nodes,
         )  # fmt: skip
-        h = self.embedding(self._initial_state(graphs))
+        h = self._embed(graphs)
         readouts = []
         for depth, (conv, norm) in enumerate(zip(self.convs, self.norms, strict=True), 1):
             if self.checkpoint and torch.is_grad_enabled():
@@ -184,7 +190,8 @@ class ExpressiveGNN(Module):
             else:
                 h = self._layer(conv, norm, h, graphs)
             if self.jk is not None or depth == self.num_layers:
-                readouts.append(self._read_out(h, graphs))
+                rows = self._read_out(h, graphs)
+                readouts.append(self._pool(rows, graphs.layout) if self.level == "graph" else rows)
         if -1 in (self.in_channels, self.edge_dim):
             # The first input that has passed sets the widths of a lazy model.
             self.in_channels = graphs.x.size(1)
@@ -196,6 +203,10 @@ class ExpressiveGNN(Module):
         branch = self._convolve(conv, h, graphs)
         branch = self.dropout(apply_to_state(norm, branch, graphs.layout, self.k))
         return h + branch if self.residual else branch
+
+    @torch.compiler.disable
+    def _pool(self, nodes: Tensor, layout: TupleLayout) -> Tensor:
+        return torch.cat([pool_nodes(nodes, layout, how) for how in self.readout], dim=1)
 
     @torch.compiler.disable
     def _head_input(self, pooled: Tensor, graphs: Graphs) -> Tensor:
@@ -255,19 +266,20 @@ class ExpressiveGNN(Module):
         return Graphs(x.to(like.dtype), edge_index, features, layout, queries)
 
     def _init_ends(self) -> tuple[int, int]:
-        """Builds the family's own modules; returns the widths of the input and of a readout."""
+        """Builds the family's own modules; returns the widths of the input and of ``_read_out``."""
         raise NotImplementedError
 
     def _init_conv(self, act: Module) -> Module:
         raise NotImplementedError
 
-    def _initial_state(self, graphs: Graphs) -> Tensor:
+    def _embed(self, graphs: Graphs) -> Tensor:
         raise NotImplementedError
 
     def _convolve(self, conv: Module, h: Tensor, graphs: Graphs) -> Tensor:
         raise NotImplementedError
 
     def _read_out(self, h: Tensor, graphs: Graphs) -> Tensor:
+        """A row for each queried pair at edge level, and else for each node."""
         raise NotImplementedError
 
     def __repr__(self) -> str:

@@ -62,6 +62,8 @@ def normalization(
     return copy.deepcopy(as_module(name, normalization_resolver(norm, channels, **(options or {}))))
 
 
+# Lazy weights are sized outside inference mode, so they must be made outside it too.
+@torch.inference_mode(False)
 def linear(in_channels: int, out_channels: int, bias: bool = True) -> Linear:
     # torch's default shrinks a signal at each map, and a product of two then hides under the bias.
     return Linear(in_channels, out_channels, bias, weight_initializer="glorot")

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from pyg_expressive.nn._compiled import is_unobserved
+from pyg_expressive.nn._modules import Function
 
 _LINEAR_MODULES = (nn.Linear, torch_geometric.nn.Linear)
 
@@ -24,6 +25,7 @@ _aten = torch.ops.aten
 _NONE = Activation(lambda h: h, lambda grad, _: grad, True)
 _RELU = Activation(torch.relu_, lambda g, h: _aten.threshold_backward(g, h, 0, grad_input=g), True)
 _GELU = Activation(nn.functional.gelu, lambda g, h: _aten.gelu_backward(g, h, grad_input=g), False)
+_SINE = Activation(torch.sin, lambda g, h: g.mul_(h.cos()), False)
 
 
 class Layer(NamedTuple):
@@ -48,6 +50,8 @@ class Perceptron(tuple[Layer, ...]):
                 layers[-1] = layers[-1]._replace(activation=_RELU)
             elif bare and type(step) is nn.GELU and step.approximate == "none":
                 layers[-1] = layers[-1]._replace(activation=_GELU)
+            elif bare and type(step) is Function and step.function is torch.sin:
+                layers[-1] = layers[-1]._replace(activation=_SINE)
             else:
                 return None
         fits = bool(layers) and layers[0].weight.size(1) == in_channels

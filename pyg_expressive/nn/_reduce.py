@@ -40,3 +40,21 @@ def reduce_to_order(h: Tensor, layout: TupleLayout, k: int, order: int, aggr: st
     for current in range(k, order, -1):
         h = reduce_position(h, layout, current, current - 1, aggr)
     return h
+
+
+def pool_nodes(nodes: Tensor, layout: TupleLayout, aggr: str) -> Tensor:
+    """Reduces each graph's nodes. Those within rounding of a maximum share its gradient.
+
+    Symmetric nodes tie, and rounding alone would decide which of them gets all of it.
+    """
+    if aggr != "max" or not nodes.requires_grad:
+        return reduce_to_order(nodes, layout, 1, 0, aggr)
+    values, batch = nodes.detach(), layout._select(1, ())
+    largest = reduce_to_order(values, layout, 1, 0, "max")
+    rounding = 100 * torch.finfo(torch.promote_types(nodes.dtype, torch.float32)).eps
+    lowest_tie = largest - rounding * largest.abs().amax(1, keepdim=True)
+    tied = values >= lowest_tie[batch]
+    count = reduce_rows(tied.float(), batch, layout.num_graphs).clamp(min=1)
+    # Zero in value, so that only the gradient changes.
+    shares = (nodes - values) * (tied / count[batch]).to(nodes.dtype)
+    return largest + reduce_rows(shares, batch, layout.num_graphs)

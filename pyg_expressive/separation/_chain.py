@@ -15,6 +15,7 @@ import torch
 from torch_geometric.data import Data
 
 from pyg_expressive._caller import count_rows
+from pyg_expressive._memory import require_memory
 from pyg_expressive.separation._families import Family
 from pyg_expressive.separation._family_input import (
     all_pairs,
@@ -23,7 +24,10 @@ from pyg_expressive.separation._family_input import (
 )
 from pyg_expressive.separation._noise import UnreliableModelError, partition_by_output
 from pyg_expressive.separation._partition import Partition
-from pyg_expressive.separation._probe import RECIPES, probe
+from pyg_expressive.separation._probe import RECIPES, WIDTH, probe
+
+# Judging the noise holds about eight float64 copies of a probe's outputs.
+BYTES_PER_ROW = 8 * 8 * WIDTH
 
 
 def probe_builder(family: Family, graph: Data, level: str) -> Callable[..., torch.nn.Module]:
@@ -77,6 +81,14 @@ class Probes:
         if not any(graph.num_nodes for graph in graphs):
             return graphs
         if by_pairs:
+            # The probes check one batch at a time, but their outputs stay for all graphs.
+            sizes = [graph.num_nodes for graph in graphs]
+            require_memory(
+                BYTES_PER_ROW * sum(size**2 for size in sizes),
+                f"A chain of {self.family} probes",
+                num_nodes=max(sizes),
+                order=self.family.k,
+            )
             graphs = [copy.copy(g).update({"edge_label_index": all_pairs(g)}) for g in graphs]
         classes = self._run(graphs, level)
         while True:

@@ -1,6 +1,7 @@
 """Untrained networks that show all that their family can separate."""
 
 import math
+import numbers
 from typing import Any, NamedTuple
 
 import torch
@@ -36,6 +37,8 @@ def probe(
     level: str = "graph",
     edge_dim: int | None = None,
     num_layers: int | None = None,
+    hidden_channels: int = WIDTH,
+    gain: float | None = None,
 ) -> MPNN | LGNN | FGNN:
     r"""A fresh, untrained float64 network with 16 outputs, set up to attain its family's bound.
 
@@ -53,6 +56,10 @@ def probe(
         num_layers: By default 6, or 10 for an MPNN. A layer is one round of the test, so graphs
             that need more rounds, such as long paths for an MPNN, need more layers, or the
             chain of probes that :func:`partition` runs for a family's name.
+        hidden_channels: The width of the state.
+        gain: The weights of the perceptrons are uniform within :math:`\pm` ``gain`` over the root
+            of their number of inputs; by default 3, or 2 for an MPNN. A larger one magnifies the
+            differences between graphs, and the rounding errors with them.
 
     Example:
         >>> probe("2-FGNN", in_channels=0)
@@ -63,9 +70,12 @@ def probe(
     # Lazy weights would be drawn later, at the usual scale.
     check_integer("in_channels", in_channels, 0)
     check_integer("edge_dim", edge_dim or 0, 0)
+    gain = recipe.gain if gain is None else gain
+    if not (isinstance(gain, numbers.Real) and 0 < gain < math.inf):
+        raise ValueError(f"'gain' must be a positive number, got {gain!r}")
     options: dict[str, Any] = {
         "in_channels": in_channels,
-        "hidden_channels": WIDTH,
+        "hidden_channels": hidden_channels,
         "num_layers": recipe.num_layers if num_layers is None else num_layers,
         "out_channels": WIDTH,
         "level": level,
@@ -79,16 +89,17 @@ def probe(
         "readout_norm": None,
         "residual": True,
     }
-    model = (
-        MPNN(**options) if kind == "MPNN" else (LGNN if kind == "LGNN" else FGNN)(k=k, **options)
-    )
-    model = model.double()
+    if kind != "MPNN":
+        options |= {"k": k, "degrees": False}
+    # A seed gives the same probe however the models draw their own first weights.
+    with torch.random.fork_rng(devices=[]):
+        model = {"MPNN": MPNN, "LGNN": LGNN, "FGNN": FGNN}[kind](**options).double()
     for module in model.modules():
         if isinstance(module, EquivariantLinear):
             fan_in = module.weight.numel() // module.out_channels
             _initialize(module, recipe.equivariant_gain / math.sqrt(fan_in))
         elif isinstance(module, (Linear, torch.nn.Linear)):
-            _initialize(module, recipe.gain / math.sqrt(module.weight.size(1)))
+            _initialize(module, gain / math.sqrt(module.weight.size(1)))
     return model
 
 

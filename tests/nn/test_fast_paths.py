@@ -26,6 +26,7 @@ from pyg_expressive.nn import (
     _product,
     _threads,
 )
+from pyg_expressive.nn._modules import Function
 from tests.nn import definitions
 from tests.nn.helpers import assert_same_values_and_gradients, random_batch, randomized, state
 
@@ -74,16 +75,18 @@ def test_the_product_equals_einsum(k, sizes, channels, dtype):
     assert_same_values_and_gradients(fast, product_by_einsum(factors, layout, 0.5), factors)
 
 
+@pytest.mark.parametrize("act", [GELU(), Function(torch.sin)], ids=["gelu", "sine"])
 @given(piece_rows=st.integers(1, 80), sizes=st.lists(st.integers(0, 5), min_size=1, max_size=8))
-def test_pieces_do_not_change_the_result(piece_rows, sizes):
+def test_pieces_do_not_change_the_result(act, piece_rows, sizes):
     layout = TupleLayout(sizes)
-    factors = [Sequential(Linear(2, 4), GELU(), Linear(4, 3), ReLU()) for _ in range(2)]
+    factors = [Sequential(Linear(2, 4), act, Linear(4, 3), ReLU()) for _ in range(2)]
     update = Sequential(Linear(5, 4, bias=False), Linear(4, 3), ReLU())
     conv = randomized(FGNNConv(2, 3, factors=factors, update_nn=update, aggr="mean"))
     h = state(layout, 2, 2)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_fused_fgnn, "PIECE_BYTES", piece_rows * 3 * 8)
         fast = conv(h, layout)
+    assert "Fused" in fast.grad_fn.name()
     slow = definitions.fgnn_conv(conv, h, layout)
     assert_same_values_and_gradients(fast, slow, [h, *conv.parameters()])
 

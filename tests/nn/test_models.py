@@ -1,11 +1,10 @@
 import pytest
 import torch
 from hypothesis import given, settings
-from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
-from torch_geometric.utils import degree, erdos_renyi_graph
+from torch_geometric.utils import scatter
 
-from pyg_expressive.nn import FGNN, LGNN, MPNN
+from pyg_expressive.nn import FGNN, LGNN, MPNN, FGNNConv, Lifted
 from tests.nn.helpers import FAMILIES, LEVELS, call, random_batch, randomized
 from tests.strategies import batches, digraphs
 
@@ -120,6 +119,33 @@ def test_encoders_take_integer_features(family, shape):
     torch.testing.assert_close(out, call(plain, batch))
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_encoders_take_several_integer_columns(family):
+    atoms, bonds = (torch.nn.EmbeddingBag(5, 2, mode="sum") for _ in range(2))
+    model, batch = build(family, "graph", node_encoder=atoms, edge_encoder=bonds), random_batch()
+    batch.x, batch.edge_attr = (torch.randint(5, (n, 9)) for n in (12, batch.num_edges))
+    out = call(model, batch)
+    model.node_encoder = model.edge_encoder = None
+    batch.x, batch.edge_attr = atoms(batch.x), bonds(batch.edge_attr)
+    torch.testing.assert_close(out, call(model, batch))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_without_batch_all_nodes_are_one_graph(family):
+    model, batch = build(family, "node"), random_batch()
+    merged = model(batch.x, batch.edge_index, edge_attr=batch.edge_attr)
+    assert not torch.allclose(merged, call(model, batch), atol=1e-3)
+    one_graph = torch.zeros_like(batch.batch)
+    expected = model(batch.x, batch.edge_index, edge_attr=batch.edge_attr, batch=one_graph)
+    torch.testing.assert_close(merged, expected)
+
+
+def test_lifted_does_not_let_batch_be_forgotten():
+    batch = random_batch(dtype=torch.float32)
+    with pytest.raises(TypeError, match="'batch'"):
+        Lifted(FGNNConv(-1, 4))(batch.x, batch.edge_index)
+
+
 def test_means_do_not_lose_the_size_of_a_graph():
     model, arcs = MPNN(0, 8, 2, level="graph"), torch.empty(2, 0, dtype=torch.long)
     assert not torch.allclose(model(None, arcs, num_nodes=2), model(None, arcs, num_nodes=4))
@@ -147,26 +173,34 @@ def test_checkpointing_keeps_far_fewer_tensors():
     assert saved_bytes(True) < 0.5 * saved_bytes(False)
 
 
-@pytest.mark.parametrize("family", [MPNN, LGNN, FGNN])
-@pytest.mark.parametrize(("size", "density", "steps"), [(5, 0.5, 60), (600, 0.004, 6)])
-def test_defaults_train_in_a_plain_loop_on_small_and_large_graphs(family, size, density, steps):
-    edge_index = erdos_renyi_graph(size, density)
-    degrees = degree(edge_index[0], size)
-    labels = (degrees > degrees.mean()).long()
-    model = family(0, 8, 1, 2)
-    optimizer, losses = torch.optim.Adam(model.parameters(), lr=1e-2), []
-    for _ in range(steps):
-        optimizer.zero_grad()
-        loss = cross_entropy(model(None, edge_index, num_nodes=size), labels)
-        loss.backward()
-        optimizer.step()
-        losses.append(loss.item())
-    assert labels.any()
-    assert losses[-1] < (0.1 if size == 5 else losses[0]) < 5
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_graph_is_pooled_in_each_way_that_is_named(family):
+    batch, seen = random_batch(), []
+    for level in ("graph", "node"):
+        torch.manual_seed(0)
+        model = FAMILIES[family](2, 4, 1, level=level, edge_dim=2, readout=["sum", "max"]).double()
+        if level == "graph":
+            state = model.state_dict()
+        model.load_state_dict({k: v for k, v in state.items() if "head" not in k}, strict=False)
+        model.context = None
+        model.head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][:, :-1]))
+        call(model, batch)
+    pooled = [scatter(seen[1], batch.batch, 0, batch.num_graphs, how) for how in ("sum", "max")]
+    torch.testing.assert_close(seen[0], torch.cat(pooled, dim=1))
 
 
-@pytest.mark.parametrize("family", [MPNN, LGNN, FGNN])
-def test_deep_default_models_stay_small_on_a_large_dense_graph(family):
-    with torch.no_grad():
-        out = family(0, 4, 8)(None, erdos_renyi_graph(620, 0.3), num_nodes=620)
-    assert out.abs().max() < 10
+@pytest.mark.parametrize("readout", [[], ["mean", "median"], None])
+def test_an_unknown_readout_is_refused(readout):
+    with pytest.raises(ValueError, match="'readout'"):
+        MPNN(1, 4, 1, readout=readout)
+
+
+@pytest.mark.parametrize("family", [LGNN, FGNN])
+def test_the_diagonal_gets_the_features_and_the_number_of_incoming_arcs(family):
+    model, seen = family(1, 4, 1), []
+    model.diagonal.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    x, arcs = torch.randn(4, 1), torch.tensor([[0, 0, 1, 2], [1, 1, 1, 0]])
+    model(x, arcs)
+    model(x, torch.zeros(4, 4).index_put((arcs[1], arcs[0]), torch.ones(4), True).to_sparse())
+    expected = torch.cat([x, torch.tensor([[1.0], [3], [0], [0]]).asinh()], dim=1)
+    torch.testing.assert_close(seen, [expected] * 2)

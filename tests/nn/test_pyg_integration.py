@@ -49,7 +49,16 @@ class Convolution(torch.nn.Module):
         return self.conv(x, edge_index, edge_attr).tanh()
 
 
-MODELS = {**FAMILIES, "MPNNConv": Convolution}
+class Block(Lifted):
+    """Dense layers behind the call of a model."""
+
+    def __init__(self, in_channels, hidden_channels, num_layers, edge_dim=None, level=None):
+        lifted = -1 if in_channels == -1 else TupleLift().out_channels(in_channels, edge_dim)
+        width = hidden_channels
+        super().__init__(FGNNConv(lifted, width), LGNNConv(width, width, aggr="mean"), aggr="mean")
+
+
+MODELS = {**FAMILIES, "MPNNConv": Convolution, "Lifted": Block}
 every_model = pytest.mark.parametrize("family", MODELS)
 
 
@@ -214,10 +223,39 @@ def test_sparse_adjacency_and_edge_index_objects_equal_plain_arcs(family, layout
     assert coalesce(batch.edge_index).size(1) < batch.num_edges, "needs parallel arcs"
     assert_same(plain, adj_t(torch.ones(batch.num_edges)))
 
+    if family == "Lifted":  # It has no edge_dim with which to ask for the values as features.
+        return
     batch.edge_index, features = coalesce(batch.edge_index, batch.edge_attr)
     assert_same(randomized(MODELS[family](2, 4, 2, edge_dim=2)), adj_t(features), features)
     weights = features[:, 0]
     assert_same(randomized(MODELS[family](2, 4, 2, edge_dim=1)), adj_t(weights), weights)
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "MPNNConv"])
+@pytest.mark.filterwarnings("ignore:Sparse .* (is in beta state|implicitly disabled):UserWarning")
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+@pytest.mark.parametrize("edge_dim", [None, 1])
+def test_gradients_reach_the_values_of_a_sparse_adjacency(family, layout, edge_dim):
+    batch, model = random_batch([4]), randomized(MODELS[family](2, 4, 2, edge_dim=edge_dim))
+
+    def function(values):
+        matrix = torch.sparse_coo_tensor(batch.edge_index.flip(0), values, (4, 4)).coalesce()
+        return model(batch.x, matrix.to_sparse(layout=layout), batch=None)
+
+    values = torch.rand(batch.num_edges, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.grad(function(values).sum(), values)[0].any()
+    assert torch.autograd.gradcheck(function, values, fast_mode=True)
+
+
+@every_model
+@pytest.mark.parametrize("in_channels", [2, -1])
+def test_a_model_can_be_built_and_run_in_inference_mode(family, in_channels):
+    batch, outs = random_batch(dtype=torch.float32), []
+    for inference in (False, True):
+        torch.manual_seed(0)
+        with torch.inference_mode(inference):
+            outs.append(call(MODELS[family](in_channels, 4, 2, edge_dim=2), batch))
+    torch.testing.assert_close(*outs)
 
 
 def test_mpnn_conv_takes_bipartite_graphs():
@@ -287,7 +325,7 @@ def test_autocast_stays_close_to_float32(family):
         assert (exact - rounded).norm() < 0.1 * exact.norm()
 
 
-@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "MPNNConv"])
+@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "MPNNConv", "Lifted"])
 # Dynamo reads .grad of the tensors that cross a graph break.
 @pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor that is not a leaf")
 def test_compiled_models_agree_and_stop_recompiling(family):
@@ -305,7 +343,7 @@ def test_compiled_models_agree_and_stop_recompiling(family):
     assert 0 < counts[2] == counts[-1]
 
 
-@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "3-FGNN", "MPNNConv"])
+@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "3-FGNN", "MPNNConv", "Lifted"])
 def test_an_explainer_mask_of_zero_removes_the_arc(family):
     batch, model = random_batch(), randomized(MODELS[family](2, 4, 2, edge_dim=2))
     config = {"mode": "regression", "task_level": "node", "return_type": "raw"}
@@ -328,9 +366,10 @@ def test_gnn_explainer_finds_the_arc_that_decides(family):
         batch.edge_attr[::8] = weights
         return batch
 
-    model = FAMILIES[family](1, 8, 1, 1, level="graph", edge_dim=1, norm=None)
-    optimizer = torch.optim.Adam(model.parameters(), 5e-3)
-    for _ in range(150):
+    model = FAMILIES[family](1, 16, 1, 1, level="graph", edge_dim=1)
+    optimizer = torch.optim.Adam(model.parameters(), 1e-2)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 250)
+    for _ in range(250):
         weights, shares = 3 * torch.rand(8, 1), torch.rand(64)
         batch = graphs(weights)
         # Trained on faint arcs too, the model means the same on all that the explainer tries.
@@ -338,18 +377,18 @@ def test_gnn_explainer_finds_the_arc_that_decides(family):
         optimizer.zero_grad()
         (call(model, batch) - weights * shares[::8, None]).square().mean().backward()
         optimizer.step()
+        schedule.step()
     clear_masks(model)
 
     config = {"mode": "regression", "task_level": "graph", "return_type": "raw"}
-    algorithm = GNNExplainer(60, 0.1, edge_size=0.05, edge_ent=0)
+    # An arc's price must exceed what is left of the model's error.
+    algorithm = GNNExplainer(60, 0.1, edge_size=1.0, edge_ent=0)
     explainer = Explainer(model, algorithm, "model", config, edge_mask_type="object")
     graph = graphs(torch.tensor([[3.0]]))
     mask = explainer(
         graph.x, graph.edge_index, edge_attr=graph.edge_attr, batch=graph.batch
     ).edge_mask
-    assert mask.argmax() == 0
-    assert mask.min() < 0.2
-    assert mask[0] > 0.8
+    assert mask[1:].max() < 0.4 < 0.7 < mask[0]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from pyg_expressive import nn
 from pyg_expressive.datasets import CSL, EXP, Graph8c, StronglyRegular, cfi_pair
-from pyg_expressive.separation import _chain, evaluate_brec, matching_test, partition, probe
+from pyg_expressive.separation import _chain, _noise, evaluate_brec, matching_test, partition, probe
 from tests.strategies import batches
 
 
@@ -87,6 +87,14 @@ def test_a_chain_passes_on_distances_where_all_nodes_are_alike(monkeypatch, fami
     assert partition(family, graphs * 2).classes.tolist() == [0, 1, 0, 1]
 
 
+def test_a_chain_over_too_many_pairs_is_refused_although_each_batch_fits(monkeypatch):
+    monkeypatch.setenv("PYG_EXPRESSIVE_MEMORY_GB", "0.01")
+    monkeypatch.setattr(_noise, "TUPLES_PER_BATCH", 900)
+    assert partition("2-FGNN", [nx.star_graph(29)] * 2).num_classes == 1
+    with pytest.raises(MemoryError, match=r"chain of 2-FGNN probes .* 30 nodes .* 0\.011 GB"):
+        partition("2-FGNN", [nx.star_graph(29)] * 12)
+
+
 @pytest.mark.parametrize("family", ["MPNN", "2-FGNN"])
 def test_a_familys_verdict_comes_from_its_network(monkeypatch, family):
     def blind(*args, **options):
@@ -148,3 +156,22 @@ def test_the_2_fgnn_separates_the_pairs_of_graph8c_that_colour_refinement_leaves
     assert (len(colours), colours.num_pairs_together) == (11_117, 312)
     hard = graphs[colours.sizes[colours.classes] > 1]
     assert partition("2-FGNN", hard).num_pairs_together == 0
+
+
+def test_a_probes_width_and_gain_can_be_chosen():
+    model = probe("2-FGNN", 0, hidden_channels=25, gain=10)
+    weight = model.convs[0].factors[0][0].weight
+    assert (weight.shape, model.out_channels) == ((25, 25), 16)
+    assert 1.9 < weight.abs().max() <= 10 / 25**0.5
+
+
+@pytest.mark.parametrize("gain", [0, -1.0, float("nan"), float("inf"), "3"])
+def test_a_probes_gain_must_be_positive(gain):
+    with pytest.raises(ValueError, match="'gain'"):
+        probe("MPNN", 0, gain=gain)
+
+
+def test_small_weights_lose_in_rounding_a_pair_that_the_probe_separates():
+    pair = cfi_pair(nx.cycle_graph(12))
+    assert partition(lambda: probe("2-FGNN", 0), pair).num_classes == 2
+    assert partition(lambda: probe("2-FGNN", 0, gain=0.3), pair).num_classes == 1
