@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch_geometric.data import Data
 
-from pyg_expressive.transforms import WLColors
+from pyg_expressive.transforms import ColorVocabulary, WLColors
 from tests.wl.graphs import from_nx, graph
 
 GRAPHS = {
@@ -59,3 +59,15 @@ def fingerprint(name, test, rounds):
 )
 def test_hashes_are_those_of_version_one(name, test, rounds, graph_hash, colors):
     assert fingerprint(name, test, rounds) == (graph_hash, colors)
+
+
+def test_the_texts_by_which_pyg_knows_a_processed_dataset():
+    assert repr(WLColors()) == (
+        "WLColors('1-WL', rounds=None, node_attrs=None, edge_attrs=None, node_columns=None, "
+        "edge_columns=None, color_name='wl_color', hash_name='wl_hash', round_color_name=None, "
+        "edge_color_name=None, tuple_color_name=None, hash_version=1)"
+    )
+    assert repr(ColorVocabulary(torch.tensor([5, -1]))) == (
+        "ColorVocabulary(size=3, color_name='wl_color', out_name='wl_color', "
+        "digest='bd46f8d35b268bee')"
+    )

@@ -1,0 +1,53 @@
+"""The layers' kernels touch no memory outside their tensors."""
+
+import sys
+
+import pytest
+
+from tests.wl.test_safety import run_python
+
+# numba cannot check the product's vector loads, so each tensor borders on a page that faults.
+BETWEEN_GUARD_PAGES = """
+import ctypes, itertools, mmap, torch
+from pyg_expressive.nn import TupleLayout
+from pyg_expressive.nn._product_kernel import contract_on_cpu
+
+def guarded(rows, channels, at_end):
+    size, page = 4 * rows * channels, mmap.PAGESIZE
+    body = -(-size // page) * page
+    memory = torch.frombuffer(mmap.mmap(-1, body + 2 * page), dtype=torch.uint8)
+    for guard in (0, page + body):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.data_ptr() + guard), page, 0) == 0
+    start = page + (body - size if at_end else 0)
+    return memory[start : start + size].view(torch.float32).view(rows, channels).fill_(1)
+
+cases = itertools.product([2, 3], [[1], [7], [0, 2, 6, 11]], [16, 19], [False, True])
+for k, sizes, channels, at_end in cases:
+    layout = TupleLayout(sizes)
+    out, *others = (guarded(layout.num_rows(k), channels, at_end) for _ in range(k + 1))
+    for target in range(k + 1):
+        contract_on_cpu(out.zero_(), others, layout._groups, target, 1.0)
+        print(torch.allclose(out, torch.ones(1)))
+"""
+
+MESSAGES = """
+import torch
+from pyg_expressive.nn import MPNNConv, _message_kernel
+
+arcs = torch.tensor([[4, 0, 4, 4], [0, 0, 2, 2]])
+for edge_dim, count in [(None, 4), (2, 4), (2, 0)]:
+    x = torch.randn(5, 2), torch.randn(3, 2)
+    edge_attr = edge_dim and torch.randn(count, edge_dim)
+    MPNNConv((2, 2), 19, edge_dim=edge_dim)(x, arcs[:, :count], edge_attr).sum().backward()
+print(sum(bool(getattr(item, "signatures", None)) for item in vars(_message_kernel).values()))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+def test_the_product_stays_between_guard_pages():
+    assert set(run_python(BETWEEN_GUARD_PAGES)) == {"True"}
+
+
+def test_the_message_kernels_pass_numbas_bounds_check(tmp_path):
+    (compiled,) = run_python(MESSAGES, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
+    assert int(compiled) >= 2
