@@ -1,8 +1,8 @@
 """Checks that the untrained networks separate exactly what their tests do, on public benchmarks.
 
     python -m benchmarks.separation                       # everything but the long runs
-    python -m benchmarks.separation brec --separators 3-FWL 3-FGNN --resume results
-    python -m benchmarks.separation brec --separators 2-FGNN --protocol trained --resume results
+    python -m benchmarks.separation brec --separators 3-FGNN --layers 4 --channels 8 --trials 1
+    python -m benchmarks.separation brec --protocol trained --layers 5 --channels 8 --gain 4.5
 
 The datasets are downloaded to BREC/, EXP/, Graph8c/ and SR/ under --root.
 """
@@ -87,14 +87,18 @@ def brec(args: argparse.Namespace) -> Iterator[str]:
     yield f"BREC, {args.protocol} protocol"
     separated: dict[str, list[int]] = {}
     defaults = ["2-FGNN"] if args.protocol == "trained" else ["1-WL", "2-FWL", "2-FGNN"]
+    shape = {"num_layers": args.layers, "hidden_channels": args.channels, "gain": args.gain}
+    shape = {option: value for option, value in shape.items() if value is not None}
     for name in args.separators or defaults:
+        resized = shape and not name.endswith("WL")
         result = evaluate_brec(
-            name,
+            functools.partial(probe, name, 0, **shape) if resized else name,
             graphs,
             protocol=args.protocol,
             parts=args.parts,
             pairs=args.pairs,
             resume=args.resume and args.resume / f"brec-{name}-{args.protocol}-{args.seed}.json",
+            trials=args.trials,
             seed=args.seed,
             progress=PROGRESS,
         )
@@ -122,7 +126,11 @@ def main(argv: list[str] | None = None) -> None:
     group.add_argument("--protocol", choices=("noise", "trained"), default="noise")
     group.add_argument("--parts", nargs="+", choices=list(BREC.parts))
     group.add_argument("--pairs", nargs="+", type=int)
-    group.add_argument("--resume", type=Path, help="a folder that keeps finished pairs")
+    group.add_argument("--resume", type=Path, help="a folder for the finished pairs of one setting")
+    group.add_argument("--trials", type=int, default=2, help="untrained networks for each pair")
+    group.add_argument("--layers", type=int, help="the probes' depth, if not their default")
+    group.add_argument("--channels", type=int, help="their width")
+    group.add_argument("--gain", type=float, help="the scale of their weights")
     suites = (small, cfi, exp, graph8c, sr, brec)
     run_rows(parser, {suite.__name__: functools.partial(report, suite) for suite in suites}, argv)
 

@@ -7,13 +7,15 @@ after every epoch, and the same command resumes from there. The test graphs are 
 
 import argparse
 import copy
-import hashlib
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from saving import fingerprint, replacing, settings_of
 from torch import Tensor
+from torch.optim import Adam, Muon, Optimizer
 from torch_geometric.data import Batch
 from torch_geometric.loader import DataLoader
 from tqdm import trange
@@ -22,6 +24,7 @@ from pyg_expressive.datasets import CycleCounting
 from pyg_expressive.nn import FGNN, LGNN, MPNN
 
 FAMILIES = {"mpnn": MPNN, "lgnn": LGNN, "fgnn": FGNN}
+WARM_UP = 0.05
 
 
 def total_errors(out: Tensor, y: Tensor, level: str) -> Tensor:
@@ -39,43 +42,67 @@ def mean_errors(model: torch.nn.Module, batches: list[Batch]) -> Tensor:
 
 
 @torch.no_grad()
-def evaluate(model: torch.nn.Module, dataset: CycleCounting, device: str) -> Tensor:
-    return mean_errors(model.eval(), [batch.to(device) for batch in DataLoader(dataset, 100)])
+def evaluate(model: torch.nn.Module, batches: list[Batch]) -> Tensor:
+    return mean_errors(model.eval(), batches)
 
 
-def train(model: torch.nn.Module, options: argparse.Namespace, path: Path) -> Tensor:
-    """Leaves the best epoch's weights in ``model``, and returns its validation errors."""
-    loader = DataLoader(load(options, "train"), options.batch_size, shuffle=True)
-    validation = load(options, "val")
-    optimizer = torch.optim.Adam(model.parameters(), options.lr)
-    steps = options.epochs * len(loader)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, options.lr, steps, pct_start=0.05)
-    parts = {"model": model, "optimizer": optimizer, "schedule": schedule}
-    state = {"epoch": 0, "errors": None}
+def make_optimizers(model: torch.nn.Module, options: argparse.Namespace) -> list[Optimizer]:
+    """Muon is for the hidden matrices alone; Adam takes whatever it leaves."""
+    hidden = {*model.convs.parameters(), model.head[0].weight}
+    matrices, rest = [], []
+    for weight in model.parameters():
+        by_muon = options.optimizer == "muon" and weight in hidden and weight.dim() == 2
+        (matrices if by_muon else rest).append(weight)
+    optimizers: list[Optimizer] = [Adam(rest, options.lr, fused=True)]
+    if matrices:
+        optimizers += [Muon(matrices, options.lr, weight_decay=0, adjust_lr_fn="match_rms_adamw")]
+    return optimizers
+
+
+def train(model: torch.nn.Module, options: argparse.Namespace, path: Path) -> tuple[Tensor, float]:
+    """Leaves the best epoch's weights in ``model``; returns its validation errors and the time."""
+    loader = DataLoader(list(load(options, "train")), options.batch_size, shuffle=True)
+    validation = batches_of(options, "val")
+    optimizers, steps = make_optimizers(model, options), options.epochs * len(loader)
+
+    def rise_and_fall(step: int) -> float:
+        return min((step + 1) / (WARM_UP * steps), (steps - step) / ((1 - WARM_UP) * steps))
+
+    schedules = [torch.optim.lr_scheduler.LambdaLR(o, rise_and_fall) for o in optimizers]
+    parts = [model, *optimizers, *schedules]
+    state = {"epoch": 0, "errors": None, "seconds": 0.0}
     if path.exists():
         state = torch.load(path, options.device, weights_only=True)
-        for name, part in parts.items():
-            part.load_state_dict(state[name])
+        for part, saved in zip(parts, state["parts"], strict=True):
+            part.load_state_dict(saved)
 
     bar = trange(state["epoch"], options.epochs, unit="epoch")
     for epoch in bar:
+        start = time.perf_counter()
         torch.manual_seed(options.seed * options.epochs + epoch)
         model.train()
         for batch in loader:
-            optimizer.zero_grad()
+            model.zero_grad()
             mean_errors(model, [batch.to(options.device)]).mean().backward()
-            optimizer.step()
-            schedule.step()
-        errors = evaluate(model, validation, options.device)
-        if state["errors"] is None or errors.mean() < state["errors"].mean():
-            state |= {"errors": errors, "best": copy.deepcopy(model.state_dict())}
-        state |= {"epoch": epoch + 1, **{name: part.state_dict() for name, part in parts.items()}}
-        # A kill in mid-write must not cost the epochs that are done.
-        torch.save(state, path.with_suffix(".partial"))
-        path.with_suffix(".partial").replace(path)
-        bar.set_postfix(validation=f"{errors.mean():.4f}")
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            for part in [*optimizers, *schedules]:
+                part.step()
+        # Errors fall with the rate, so early epochs are never the best, and are seldom scored.
+        if epoch % 10 == 0 or epoch >= 0.9 * (options.epochs - 1):
+            errors = evaluate(model, validation)
+            bar.set_postfix(validation=f"{errors.mean():.4f}")
+            if state["errors"] is None or errors.mean() < state["errors"].mean():
+                state |= {"errors": errors, "best": copy.deepcopy(model.state_dict())}
+        state |= {"epoch": epoch + 1, "parts": [part.state_dict() for part in parts]}
+        state["seconds"] += time.perf_counter() - start
+        with replacing(path) as partial:
+            torch.save(state, partial)
     model.load_state_dict(state["best"])
-    return state["errors"]
+    return state["errors"], state["seconds"]
+
+
+def batches_of(options: argparse.Namespace, split: str) -> list[Batch]:
+    return [batch.to(options.device) for batch in DataLoader(load(options, split), 50)]
 
 
 def load(options: argparse.Namespace, split: str) -> CycleCounting:
@@ -92,7 +119,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--hidden", type=int, default=32, help="channels")
     add("--layers", type=int, default=4, help="layers")
     add("--epochs", type=int, default=100, help="epochs")
-    add("--lr", type=float, default=3e-3, help="Adam's highest rate")
+    add("--optimizer", choices=["muon", "adam"], default="muon", help="for the hidden matrices")
+    add("--lr", type=float, default=1e-2, help="the highest rate")
     add("--batch-size", type=int, default=16, help="graphs in a batch")
     add("--seed", type=int, default=0, help="fixes the weights and the batches")
     add("--generated", action="store_true", help="draw graphs instead of reading the published")
@@ -104,17 +132,18 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def run(options: argparse.Namespace) -> None:
-    incidental = {"test", "root", "results", "device"}
-    settings = {name: value for name, value in vars(options).items() if name not in incidental}
-    key = hashlib.sha256(repr(settings).encode()).hexdigest()[:8]
+    key = fingerprint(settings_of(options, incidental={"test", "root", "results", "device"}))
     options.results.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(options.seed)
     shape = (0, options.hidden, options.layers, len(CycleCounting.lengths))
-    model = FAMILIES[options.model](*shape, level=options.level).to(options.device)
+    # A count is a sum over the nodes, to which their maximum adds only noise.
+    model = FAMILIES[options.model](*shape, level=options.level, readout="mean").to(options.device)
     path = options.results / f"cycles-{options.model}-{options.level}-{key}.pt"
-    scores = {"validation": train(model, options, path)}
+    errors, seconds = train(model, options, path)
+    print(f"Trained for {seconds:.0f} s")
+    scores = {"validation": errors}
     if options.test:
-        scores["test"] = evaluate(model, load(options, "test"), options.device)
+        scores["test"] = evaluate(model, batches_of(options, "test"))
     for split, errors in scores.items():
         print(f"{split} MAE for 3- to 6-cycles:", *(f"{error:.4f}" for error in errors))
 

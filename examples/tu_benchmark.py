@@ -9,7 +9,6 @@ change to the code, use a new --results folder.
 
 import argparse
 import functools
-import hashlib
 import json
 import sys
 import time
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from saving import fingerprint, replacing, settings_of
 from torch_geometric.data import Data
 from tqdm import tqdm
 from tu import data, models, protocols, training
@@ -76,13 +76,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return options
 
 
-def save(record: dict[str, Any], path: Path) -> None:
-    # A kill in mid-write must not cost the folds that are done.
-    partial = path.with_suffix(".partial")
-    partial.write_text(json.dumps(record))
-    partial.replace(path)
-
-
 def fold_runner(
     graphs: list[Data], options: argparse.Namespace, bar: tqdm
 ) -> Callable[[data.Fold], dict[str, Any]]:
@@ -101,9 +94,8 @@ def run(options: argparse.Namespace) -> None:
         if options.splits
         else data.stratified_folds(torch.cat([graph.y for graph in graphs]), options.seed)
     )
-    incidental = {"folds", "splits", "root", "results", "device"}
-    settings = {name: value for name, value in vars(options).items() if name not in incidental}
-    key = hashlib.sha256(json.dumps([settings, folds]).encode()).hexdigest()[:8]
+    settings = settings_of(options, incidental={"folds", "splits", "root", "results", "device"})
+    key = fingerprint([settings, folds])
     options.results.mkdir(parents=True, exist_ok=True)
     path = options.results / f"{options.dataset}-{options.model}-{key}.json"
     record = json.loads(path.read_text()) if path.exists() else {"settings": settings, "folds": []}
@@ -118,7 +110,8 @@ def run(options: argparse.Namespace) -> None:
             start = time.perf_counter()
             result = run_fold(protocols.parts(folds[number], options.protocol))
             done.append({**result, "seconds": time.perf_counter() - start})
-            save(record, path)
+            with replacing(path) as partial:
+                partial.write_text(json.dumps(record))
             bar.update((number + 1) * options.epochs - bar.n)
 
     print(

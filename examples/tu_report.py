@@ -28,21 +28,27 @@ def print_table(records: dict[Path, Any]) -> None:
 
 
 def plot(records: dict[Path, Any], path: Path) -> None:
-    panels: dict[str, list[tuple[str, list[float]]]] = {}
-    for record in records.values():
-        settings = record["settings"]
-        if settings["model"] != models.KERNEL:
-            name = models.display_name(settings["model"], settings["k"])
-            curves = panels.setdefault(f"{settings['dataset']}, {settings['protocol']}", [])
-            curves.append((name, protocols.mean_curve(record["folds"])))
-    figure = Figure(figsize=(4 * max(len(panels), 1), 3.2), layout="constrained")
-    for position, (title, curves) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(1, len(panels), position, xlabel="epoch")
-        axes.set_title(title, parse_math=False)
-        axes.set_ylabel("held-out accuracy, mean of the folds")
-        for name, curve in curves:
-            axes.plot(range(1, len(curve) + 1), curve, label=name)
-        axes.legend()
+    """A row for each protocol and a column for each set; a model keeps its colour throughout."""
+    runs = [record for record in records.values() if record["settings"]["model"] != models.KERNEL]
+    rows = sorted({run["settings"]["protocol"] for run in runs})
+    columns = sorted({run["settings"]["dataset"] for run in runs})
+    figure = Figure(figsize=(3 * len(columns) + 1.5, 2.6 * len(rows) + 0.4), layout="constrained")
+    panels, lines = {}, {}
+    for run in runs:
+        settings = run["settings"]
+        protocol, dataset = panel = settings["protocol"], settings["dataset"]
+        if panel not in panels:
+            position = rows.index(protocol) * len(columns) + columns.index(dataset) + 1
+            panels[panel] = figure.add_subplot(len(rows), len(columns), position)
+            panels[panel].set_title(f"{dataset}, {protocol}", parse_math=False)
+            panels[panel].locator_params("x", integer=True)
+        name = models.display_name(settings["model"], settings["k"])
+        colour = lines[name].get_color() if name in lines else f"C{len(lines)}"
+        curve = protocols.mean_curve(run["folds"])
+        (lines[name],) = panels[panel].plot(range(1, len(curve) + 1), curve, color=colour)
+    figure.legend(lines.values(), lines, loc="outside right upper")
+    figure.supxlabel("epoch")
+    figure.supylabel("mean held-out accuracy")
     figure.savefig(path)
 
 

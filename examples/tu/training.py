@@ -23,7 +23,7 @@ def run_fold(
     validation, test = (list(_loader(graphs, part, settings)) for part in fold[1:])
     classes = max(int(graph.y) for graph in graphs) + 1
     model = models.build(settings, graphs[0], classes).to(device)
-    optimizer = torch.optim.Adam(model.parameters(), settings.lr)
+    optimizer = torch.optim.Adam(model.parameters(), settings.lr, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.epochs)
 
     losses, accuracies, best = [], [], None
