@@ -8,6 +8,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.utils import degree, erdos_renyi_graph, from_networkx
 
+from pyg_expressive.datasets import CSL
 from pyg_expressive.nn import FGNN, LGNN, MPNN
 from pyg_expressive.separation import partition
 from tests.nn.helpers import call
@@ -46,6 +47,18 @@ def test_defaults_train_in_a_plain_loop_on_small_and_large_graphs(family, size, 
 def test_defaults_notice_the_few_arcs_of_large_sparse_graphs(family):
     model, graphs = family(0, 16, 2, 2, level="graph"), random_graphs(200, 0.01, 0.035)
     assert losses_of_a_plain_loop(model, graphs, torch.arange(2), 25)[-1] < 0.2
+
+
+def test_regular_graphs_stall_the_defaults_but_not_a_batch_norm_on_the_readout():
+    graphs = Batch.from_data_list(list({int(graph.y): graph for graph in CSL()}.values()))
+
+    def loss_after_ten_steps(**options):
+        model = FGNN(0, 16, 4, 10, level="graph", **options)
+        return losses_of_a_plain_loop(model, graphs, graphs.y, 10)[-1]
+
+    # Guessing among the ten classes costs ln 10 = 2.3.
+    assert loss_after_ten_steps() > 2.1
+    assert loss_after_ten_steps(readout_norm="batch_norm") < 1.8
 
 
 @every_family
