@@ -8,7 +8,6 @@ from torch.nn.parameter import is_lazy
 
 from pyg_expressive._graph import check_integer
 from pyg_expressive.nn._fgnn_conv import FGNNConv
-from pyg_expressive.nn._inputs import read_arcs
 from pyg_expressive.nn._lgnn_conv import LGNNConv
 from pyg_expressive.nn._lift import TupleLift
 from pyg_expressive.nn._model import ExpressiveGNN, Graphs
@@ -100,7 +99,7 @@ class _DenseGNN(ExpressiveGNN):
 
     @torch.compiler.disable
     def _embed(self, graphs: Graphs) -> Tensor:
-        x, edge_index, edge_attr, layout, _ = graphs
+        x, edge_index, edge_attr, layout, *_ = graphs
         states = self._states_kept
         if torch.is_grad_enabled():
             states += (self.num_layers - 1) * (1 if self.checkpoint else states)
@@ -116,7 +115,7 @@ class _DenseGNN(ExpressiveGNN):
         return h.index_add(0, layout._select(1, (0,) * self.k), nodes)
 
     def _degrees(self, graphs: Graphs) -> Tensor:
-        arcs = read_arcs(graphs.edge_index, None)
+        arcs = graphs.arcs
         dtype = torch.promote_types(graphs.x.dtype, torch.float32)
         counts = torch.ones_like(arcs.pairs[0]) if arcs.multiplicity is None else arcs.multiplicity
         # Through the lift's mask, so that explainers reach the counts.

@@ -10,6 +10,7 @@ from torch_geometric.typing import Adj
 from pyg_expressive._graph import as_pairs, as_rows, check_choice, check_integer, check_pairs
 from pyg_expressive.nn._checkpoint import checkpointed
 from pyg_expressive.nn._inputs import (
+    Arcs,
     Encoder,
     check_edge_dim,
     read_arcs,
@@ -40,6 +41,8 @@ class Graphs(NamedTuple):
     layout: TupleLayout
     # The node pairs to predict at edge level.
     queries: Tensor
+    # As read from 'edge_index', which may still be a sparse matrix.
+    arcs: Arcs
 
 
 class ExpressiveGNN(Module):
@@ -263,7 +266,7 @@ class ExpressiveGNN(Module):
 
         features = None if arcs.features is None else arcs.features.to(like.dtype)
         edge_index = arcs.pairs if arcs.multiplicity is None else edge_index
-        return Graphs(x.to(like.dtype), edge_index, features, layout, queries)
+        return Graphs(x.to(like.dtype), edge_index, features, layout, queries, arcs)
 
     def _init_ends(self) -> tuple[int, int]:
         """Builds the family's own modules; returns the widths of the input and of ``_read_out``."""
