@@ -2,36 +2,34 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data, Dataset
+from torch_geometric.data import Batch, Data
 from torch_geometric.nn import Sequential
 
-from pyg_expressive._graph import as_arcs, check_homogeneous, check_pairs
+from pyg_expressive._graph import check_pairs
+from pyg_expressive._graph_list import (
+    data_arcs,
+    errors_in,
+    networkx_arcs,
+    networkx_attribute,
+    unbatched,
+)
 
 UNITS = {"graph": "graph", "node": "node", "edge": "arc"}
 
 
-def unbatched(graphs: Any, name: str = "graphs") -> list[Any]:
-    """Returns a graph, a batch, or a dataset, loader or sequence of them as a list of graphs."""
-    check_homogeneous(name, graphs)
-    if isinstance(graphs, (Data, nx.Graph)):
-        graphs = [graphs]
-    elif isinstance(graphs, (str, Tensor)) or not isinstance(graphs, (Iterable, Dataset)):
-        raise TypeError(f"'{name}' must be a dataset or a list of graphs, got {graphs!r:.40}")
-    return [
-        g for item in graphs for g in (item.to_data_list() if isinstance(item, Batch) else [item])
-    ]
-
-
 def as_graph_list(graphs: Any) -> list[Data]:
     """:func:`unbatched`, with each graph checked and in the form that a model takes."""
-    checked = [_checked(graph, position) for position, graph in enumerate(unbatched(graphs))]
+    checked = []
+    for position, graph in enumerate(unbatched(graphs)):
+        with errors_in(f"graphs[{position}]"):
+            checked.append(_checked(graph))
     _align_attributes(checked)
     return checked
 
@@ -48,44 +46,30 @@ def _align_attributes(graphs: list[Data]) -> None:
             graph[key] = examples[key][:0]
 
 
-def _checked(graph: Any, position: int) -> Data:
-    check_homogeneous("graphs", graph)
+def _checked(graph: Data | nx.Graph) -> Data:
     if isinstance(graph, nx.Graph):
-        graph = _from_networkx(graph)
-    if not isinstance(graph, Data):
-        raise TypeError(
-            f"'graphs[{position}]' must be one 'Data' or networkx graph, got {type(graph).__name__}"
-        )
+        return _from_networkx(graph)
     if "batch" in graph:
-        raise ValueError(f"'graphs[{position}]' has a 'batch' vector; pass a 'Batch' or its graphs")
-    if "adj" in graph and "edge_index" not in graph and "adj_t" not in graph:
-        raise ValueError(f"'graphs[{position}]' must have its arcs in 'edge_index', not in 'adj'")
-    graph = copy.copy(graph)
-    graph.num_nodes = graph.num_nodes or 0
-    no_arcs = torch.empty(2, 0, dtype=torch.long)
-    graph.edge_index, values = as_arcs(graph.get("edge_index", graph.get("adj_t", no_arcs)))
-    graph.adj_t = None
-    if values is not None:
-        name = "edge_weight" if values.dim() == 1 else "edge_attr"
-        graph[name] = graph.get(name, values)
-    check_pairs(f"graphs[{position}].edge_index", graph.edge_index, graph.num_nodes)
-    return graph
+        raise ValueError("it has a 'batch' vector; pass a 'Batch' or its graphs")
+    num_nodes, edge_index, attributes = data_arcs(graph)
+    check_pairs("edge_index", edge_index, num_nodes)
+    read = {"num_nodes": num_nodes, "edge_index": edge_index, "adj_t": None}
+    return copy.copy(graph).update(attributes | read)
 
 
 def _from_networkx(graph: nx.Graph) -> Data:
     """Keeps the attributes that the tests read by default; PyG's converter would keep all."""
-    number = {node: i for i, node in enumerate(graph)}
-    arcs = list(graph.to_directed(as_view=True).edges(data=True))
-    pairs = torch.tensor([(number[u], number[v]) for u, v, _ in arcs], dtype=torch.long)
-    data = Data(edge_index=pairs.view(-1, 2).t(), num_nodes=len(number))
-    on_nodes, on_arcs = list(graph.nodes.values()), [arc[2] for arc in arcs]
+    arcs, on_arcs = networkx_arcs(graph)
+    data = Data(edge_index=torch.tensor(arcs, dtype=torch.long), num_nodes=len(graph))
+    on_nodes = list(graph.nodes.values())
     for name, records in [("x", on_nodes), ("edge_attr", on_arcs), ("edge_weight", on_arcs)]:
         if any(name in record for record in records):
             try:
-                data[name] = torch.from_numpy(np.array([record[name] for record in records]))
-            except (KeyError, TypeError, ValueError):
+                values = networkx_attribute(name, records, "item")
+                data[name] = torch.from_numpy(np.array(values))
+            except (TypeError, ValueError):
                 raise ValueError(
-                    f"A network needs the networkx attribute {name!r} to be numbers of one shape, "
+                    f"a network needs the networkx attribute {name!r} to be numbers of one shape, "
                     f"and present everywhere"
                 ) from None
     return data

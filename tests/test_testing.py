@@ -123,7 +123,7 @@ def test_misuse_is_an_error_and_not_a_failed_check(graphs):
         assert_equivariant(lambda data: data, graphs)
     with pytest.raises(TypeError, match="to_homogeneous"):
         assert_equivariant(GCNConv(3, 4), HeteroData())
-    with pytest.raises(ValueError, match=r"graphs\[0\].edge_index' is out of range"):
+    with pytest.raises(ValueError, match=r"graphs\[0\]': 'edge_index' is out of range"):
         assert_equivariant(GCNConv(3, 4), Data(torch.ones(1, 3), torch.tensor([[0], [1]])))
 
 

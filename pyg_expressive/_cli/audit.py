@@ -11,11 +11,12 @@ import torch
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import is_undirected
 
-from pyg_expressive._cli.ladder import ascending, families, is_slow, skip_note
+from pyg_expressive._cli.ladder import ascending, is_slow, skip_note
 from pyg_expressive._cli.tu_folder import fetch_tu, read_tu_folder
 from pyg_expressive._text import format_table
 from pyg_expressive.datasets import Graph6Dataset
 from pyg_expressive.separation import Audit, Partition
+from pyg_expressive.separation._families import families
 from pyg_expressive.wl import WLTest, refine
 
 COLUMNS = {

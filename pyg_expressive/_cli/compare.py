@@ -6,8 +6,9 @@ import json
 import networkx as nx
 
 from pyg_expressive._cli.graph_files import read_graphs
-from pyg_expressive._cli.ladder import DEFAULT_TESTS, ascending, families, is_slow, skip_note
+from pyg_expressive._cli.ladder import DEFAULT_TESTS, ascending, is_slow, skip_note
 from pyg_expressive._cli.plot import check_plot, plot_pair
+from pyg_expressive.separation._families import families
 from pyg_expressive.wl import WLTest, refine
 
 

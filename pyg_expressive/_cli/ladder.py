@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from pyg_expressive.separation._families import strength
 from pyg_expressive.wl import WLTest, parse_test
 
 DEFAULT_TESTS = ("1-WL", "2-FWL", "3-FWL")
@@ -9,24 +10,8 @@ DEFAULT_TESTS = ("1-WL", "2-FWL", "3-FWL")
 MAX_STEPS = 3 * 10**10
 
 
-def strength(test: WLTest) -> int:
-    """The k of the k-WL that separates the same graphs."""
-    return test.k + test.folklore
-
-
 def ascending(names: Iterable[str] | None) -> list[WLTest]:
     return sorted(dict.fromkeys(map(parse_test, names or DEFAULT_TESTS)), key=strength)
-
-
-def families(test: WLTest, simple: bool) -> list[str]:
-    """The lowest order of each family that separates all that the test does, cheapest first.
-
-    On ``simple`` undirected graphs 2-WL separates no more than 1-WL.
-    """
-    k = strength(test)
-    if k <= 2:
-        return ["MPNN", "2-LGNN", "2-FGNN"][0 if simple else k - 1 :]
-    return [f"{k - 1}-FGNN", f"{k}-LGNN"]
 
 
 def is_slow(test: WLTest, sizes: Iterable[int]) -> bool:

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from pyg_expressive._caller import unbatched
 from pyg_expressive._graph import as_index, as_rows, check_choice
+from pyg_expressive._graph_list import unbatched
 from pyg_expressive.separation._partition import Partition
 from pyg_expressive.wl import WLTest, refine
 

@@ -24,7 +24,7 @@ from pyg_expressive.separation._family_input import (
 )
 from pyg_expressive.separation._noise import UnreliableModelError, partition_by_output
 from pyg_expressive.separation._partition import Partition
-from pyg_expressive.separation._probe import RECIPES, WIDTH, probe
+from pyg_expressive.separation._probe import WIDTH, probe
 
 # Judging the noise holds about eight float64 copies of a probe's outputs.
 BYTES_PER_ROW = 8 * 8 * WIDTH
@@ -41,7 +41,7 @@ class Probes:
 
     def __init__(self, family: Family, progress: bool = False):
         self.family, self.progress = family, progress
-        self.num_layers = RECIPES[family.kind].num_layers
+        self.num_layers = family.kind.num_layers
 
     def alone(self, graphs: list[Data], level: str) -> Partition:
         """The classes of one probe."""
@@ -65,7 +65,7 @@ class Probes:
         if len(unsettled) == 0:
             return result
         # In a shorter probe no difference fades to the size of the noise.
-        self.num_layers = min(self.num_layers, RECIPES[self.family.kind].num_layers // 2)
+        self.num_layers = min(self.num_layers, self.family.kind.num_layers // 2)
         graphs = self._stabilize([graphs[i] for i in unsettled.tolist()])
         finer = torch.zeros_like(result.classes)
         for _ in range(max(trials - 1, 1)):
@@ -75,8 +75,7 @@ class Probes:
 
     def _stabilize(self, graphs: list[Data]) -> list[Data]:
         """Labels the graphs with the classes of one probe after another, until none splits."""
-        # Up to 2-WL a pair's colour follows from its nodes'. Beyond, it holds more: a distance.
-        by_pairs = self.family.k > 2 or self.family.kind == "FGNN"
+        by_pairs = self.family.knows_pairs
         level, label = ("edge", with_pair_classes) if by_pairs else ("node", with_node_classes)
         if not any(graph.num_nodes for graph in graphs):
             return graphs

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch_geometric.nn import Linear
@@ -12,22 +12,6 @@ from pyg_expressive.nn import FGNN, LGNN, MPNN, EquivariantLinear
 from pyg_expressive.separation._families import parse_family
 
 WIDTH = 16
-
-
-class Recipe(NamedTuple):
-    num_layers: int
-    aggr: str
-    # Weights are uniform within ± gain / √fan_in. Too small, and a difference fades from layer to
-    # layer until rounding hides it; too large, and the rounding errors grow instead.
-    gain: float
-    equivariant_gain: float = 0.0
-
-
-RECIPES = {
-    "MPNN": Recipe(num_layers=10, aggr="sum", gain=2.0),
-    "LGNN": Recipe(num_layers=6, aggr="mean", gain=3.0, equivariant_gain=20.0),
-    "FGNN": Recipe(num_layers=6, aggr="sqrt", gain=3.0),
-}
 
 
 def probe(
@@ -65,18 +49,18 @@ def probe(
         >>> probe("2-FGNN", in_channels=0)
         FGNN(0, 16, num_layers=6, k=2, level='graph')
     """
-    kind, k = parse_family(family)
-    recipe = RECIPES[kind]
+    parsed = parse_family(family)
+    kind = parsed.kind
     # Lazy weights would be drawn later, at the usual scale.
     check_integer("in_channels", in_channels, 0)
     check_integer("edge_dim", edge_dim or 0, 0)
-    gain = recipe.gain if gain is None else gain
+    gain = kind.gain if gain is None else gain
     if not (isinstance(gain, numbers.Real) and 0 < gain < math.inf):
         raise ValueError(f"'gain' must be a positive number, got {gain!r}")
     options: dict[str, Any] = {
         "in_channels": in_channels,
         "hidden_channels": hidden_channels,
-        "num_layers": recipe.num_layers if num_layers is None else num_layers,
+        "num_layers": kind.num_layers if num_layers is None else num_layers,
         "out_channels": WIDTH,
         "level": level,
         "edge_dim": edge_dim,
@@ -84,20 +68,20 @@ def probe(
         "norm": None,
         "dropout": 0.0,
         "jk": "cat",
-        "aggr": recipe.aggr,
+        "aggr": kind.aggr,
         "readout": "mean",
         "readout_norm": None,
         "residual": True,
     }
-    if kind != "MPNN":
-        options |= {"k": k, "degrees": False}
+    if parsed.k > 1:
+        options |= {"k": parsed.k, "degrees": False}
     # A seed gives the same probe however the models draw their own first weights.
     with torch.random.fork_rng(devices=[]):
-        model = {"MPNN": MPNN, "LGNN": LGNN, "FGNN": FGNN}[kind](**options).double()
+        model = kind.model(**options).double()
     for module in model.modules():
         if isinstance(module, EquivariantLinear):
             fan_in = module.weight.numel() // module.out_channels
-            _initialize(module, recipe.equivariant_gain / math.sqrt(fan_in))
+            _initialize(module, kind.equivariant_gain / math.sqrt(fan_in))
         elif isinstance(module, (Linear, torch.nn.Linear)):
             _initialize(module, gain / math.sqrt(module.weight.size(1)))
     return model

@@ -1,29 +1,25 @@
 """Reads every accepted form of graph into checked arrays, which the kernels trust."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
-import torch
-from torch import Tensor
-from torch_geometric.data import Batch, Data, Dataset
+from torch_geometric.data import Batch, Data
 
-from pyg_expressive._graph import (
-    as_arcs,
-    as_index,
-    check_homogeneous,
-    check_in_range,
-    check_integer,
-    check_pairs,
-    graph_sizes,
+from pyg_expressive._graph import as_index, check_in_range, check_pairs, graph_sizes
+from pyg_expressive._graph_list import (
+    check_graph,
+    data_arcs,
+    errors_in,
+    named_graphs,
+    networkx_arcs,
+    networkx_attribute,
 )
 from pyg_expressive._jit import kernel
 from pyg_expressive._memory import require_memory
 from pyg_expressive.wl._hashing import Hashes, Indices
 from pyg_expressive.wl._labels import LabelChoice, hash_labels
-
-_NO_ARCS = torch.zeros(2, 0, dtype=torch.long, device="cpu")
 
 
 class Graphs(NamedTuple):
@@ -37,31 +33,17 @@ class Graphs(NamedTuple):
 
 def read_graphs(graphs: Any, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
     """Reads a graph, a batch, or an iterable of them."""
-    check_homogeneous("graphs", graphs)
-    if isinstance(graphs, (Data, nx.Graph)):
-        return read_graph("graphs", graphs, nodes, edges)
-    if isinstance(graphs, (str, Tensor)) or not isinstance(graphs, (Iterable, Dataset)):
-        raise TypeError(
-            f"'graphs' must be a dataset, a 'Batch', or a sequence of 'Data' or networkx graphs, "
-            f"got {type(graphs).__name__}"
-        )
-    return join([read_graph(f"graphs[{i}]", graph, nodes, edges) for i, graph in enumerate(graphs)])
+    parts = [read_graph(name, graph, nodes, edges) for name, graph in named_graphs(graphs)]
+    return parts[0] if len(parts) == 1 else join(parts)
 
 
 def read_graph(name: str, graph: Any, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
     """Reads a ``Data``, a ``Batch`` or a networkx graph; errors begin with ``name``."""
-    if not isinstance(graph, (Data, nx.Graph)):
-        check_homogeneous(name, graph)
-        raise TypeError(
-            f"'{name}' must be a 'Data' or a networkx graph, got {type(graph).__name__}"
-        )
-    try:
+    check_graph(name, graph)
+    with errors_in(name):
         if isinstance(graph, Data):
             return _read_data(graph, nodes, edges)
         return _read_networkx(graph, nodes, edges)
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"In '{name}': {error}") from None
 
 
 @kernel
@@ -77,24 +59,9 @@ def _require_linear_memory(num_nodes: int, num_arcs: int) -> None:
 
 
 def _read_data(data: Data, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
-    attributes = data.to_dict()
-    if isinstance(data, Batch) and "batch" not in attributes:
+    if isinstance(data, Batch) and "batch" not in data:
         raise ValueError("the batch has no 'batch' vector; set 'num_nodes' on each of its graphs")
-    adjacency = attributes.get("edge_index")
-    if adjacency is None:
-        adjacency = attributes.get("adj_t")
-    if adjacency is None:
-        if "adj" in attributes:
-            raise ValueError("the arcs must be in 'edge_index' or 'adj_t', but there is only 'adj'")
-        adjacency = _NO_ARCS
-    edge_index, values = as_arcs(adjacency)
-    if values is None:
-        num_nodes = data.num_nodes if attributes else 0
-    else:
-        attributes.setdefault("edge_weight" if values.dim() == 1 else "edge_attr", values)
-        is_counted = "x" in attributes or "num_nodes" in attributes
-        num_nodes = data.num_nodes if is_counted else adjacency.size(0)
-    num_nodes = check_integer("num_nodes", num_nodes, 0)
+    num_nodes, edge_index, attributes = data_arcs(data)
     arcs = np.ascontiguousarray(edge_index.numpy(force=True))
     _require_linear_memory(num_nodes, arcs.shape[1])
     if not in_range(arcs, num_nodes):  # Several times quicker than torch on a small graph.
@@ -117,15 +84,12 @@ def _read_data(data: Data, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
 
 
 def _read_networkx(graph: nx.Graph, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
-    number = {node: i for i, node in enumerate(graph)}
-    arcs = [(number[u], number[v], values) for u, v, values in graph.edges(data=True)]
-    if not graph.is_directed():
-        arcs += [(v, u, values) for u, v, values in arcs if u != v]
+    arcs, on_arcs = networkx_arcs(graph)
     return Graphs(
-        np.array((0, len(number)), np.int64),
-        np.array([[arc[0] for arc in arcs], [arc[1] for arc in arcs]], np.int64),
-        _hash_records(nodes, [values for _, values in graph.nodes(data=True)]),
-        _hash_records(edges, [arc[2] for arc in arcs]),
+        np.array((0, len(graph)), np.int64),
+        np.array(arcs, np.int64),
+        _hash_records(nodes, list(graph.nodes.values())),
+        _hash_records(edges, on_arcs),
     )
 
 
@@ -133,9 +97,7 @@ def _hash_records(choice: LabelChoice, records: list[dict[str, Any]]) -> Hashes:
     present = {name for record in records for name in record}
     attributes: dict[str, Any] = dict.fromkeys(present)
     for name in present.intersection(choice.names):
-        if not all(name in record for record in records):
-            raise ValueError(f"some {choice.unit}s have the attribute {name!r} and some do not")
-        attributes[name] = [record[name] for record in records]
+        attributes[name] = networkx_attribute(name, records, choice.unit)
     return hash_labels(choice, attributes, len(records))
 
 

@@ -8,7 +8,15 @@ from torch_geometric.data import Data
 
 from pyg_expressive import nn
 from pyg_expressive.datasets import CSL, EXP, Graph8c, StronglyRegular, cfi_pair
-from pyg_expressive.separation import _chain, _noise, evaluate_brec, matching_test, partition, probe
+from pyg_expressive.separation import (
+    _chain,
+    _families,
+    _noise,
+    evaluate_brec,
+    matching_test,
+    partition,
+    probe,
+)
 from tests.strategies import batches
 
 
@@ -81,7 +89,7 @@ def test_a_family_is_not_held_to_the_depth_of_one_probe(family):
 @pytest.mark.parametrize("family", ["2-FGNN", "3-LGNN"])
 def test_a_chain_passes_on_distances_where_all_nodes_are_alike(monkeypatch, family):
     kind = family[2:]
-    monkeypatch.setitem(_chain.RECIPES, kind, _chain.RECIPES[kind]._replace(num_layers=2))
+    monkeypatch.setitem(_families.KINDS, kind, _families.KINDS[kind]._replace(num_layers=2))
     graphs = [nx.cycle_graph(20), nx.disjoint_union(nx.cycle_graph(10), nx.cycle_graph(10))]
     assert evaluate_brec(family, graphs).separated == []
     assert partition(family, graphs * 2).classes.tolist() == [0, 1, 0, 1]
