@@ -7,6 +7,7 @@ The *terms* of a product of order k are the rows of order k + 1.
 Arrays are int64, and the caller has checked that their nodes exist.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -25,6 +26,10 @@ Lists = tuple[Indices, Indices]  # Node v has the entries [1][[0][v]:[0][v + 1]]
 TERMS_PER_BYTE = 1
 _SAMPLES = 512
 _ASTRONOMICAL = 1e30
+
+
+# A call between kernels counts references to its arrays, which costs more than a short search.
+inlined_kernel = functools.partial(kernel, inline="always")
 
 
 class NearPairs(NamedTuple):
@@ -79,7 +84,7 @@ def near_pairs(
 
     degrees = np.diff(search.neighbours[0])
     hub, fitting = int(degrees.argmax()), search.largest_radius_under(radius)
-    count = f"{found.count:,.0f}" if found.count < 1e21 else "a sextillion"
+    count = f"{found.number:,.0f}" if found.number < 1e21 else "a sextillion"
     if found.unit == "rows":
         need = f"rows of {bytes_per_row:,} bytes, and the limit is {limit / 1e9:,.3f} GB"
     else:
@@ -123,6 +128,25 @@ def count_rows(near: NearPairs, k: int) -> Indices:
     return sizes
 
 
+def locate(ptr: Indices, last: Indices, parents: Indices, nodes: Indices) -> Indices:
+    """In a level of the trie, the row of each of ``parents`` followed by its node; -1 if none."""
+    return _locate(ptr, last, _plain(parents), _plain(nodes))
+
+
+def components(arcs: Indices, num_nodes: int) -> Indices:
+    """For each node, the first node of its component, arcs read both ways."""
+    return _cover(_both_ways(_plain(arcs), num_nodes), np.arange(num_nodes), num_nodes)
+
+
+def all_hops(arcs: Indices, num_nodes: int) -> Indices:
+    """The hop distances ``[n, n]``, arcs read both ways; -1 between components."""
+    neighbours = _both_ways(_plain(arcs), num_nodes)
+    hops = np.full((num_nodes, num_nodes), -1, np.int64)
+    for start in range(0, num_nodes, 256):  # Python sees Ctrl-C only between kernel calls.
+        _fill_hops(neighbours, hops, start, min(start + 256, num_nodes))
+    return hops
+
+
 def _plain(array: Indices) -> Indices:
     """numba compiles a kernel again for each layout of its arrays."""
     return np.require(array, np.int64, ["C", "W"])
@@ -130,7 +154,7 @@ def _plain(array: Indices) -> Indices:
 
 class _Excess(NamedTuple):
     qualifier: str
-    count: float
+    number: float
     unit: str
 
 
@@ -149,7 +173,7 @@ class _Search:
         self.n, self.k, self.max_rows, self.max_terms = num_nodes, k, max_rows, max_terms
         self.neighbours = _both_ways(_plain(arcs), num_nodes)
         self.listed = _both_ways(_plain(arcs[:, :0] if listed is None else listed), num_nodes)
-        self.component_sizes = _cover(self.neighbours, np.arange(num_nodes), num_nodes)
+        self.component_sizes = self._ball_sizes(np.arange(num_nodes), num_nodes)
 
     def estimate_excess(self, radius: int, row_slack: float = 1) -> _Excess | None:
         """What is over its limit, judged in about linear time."""
@@ -160,7 +184,7 @@ class _Search:
         if not self._excess("", *_sum_powers(at_most, self.k)):
             return None
         # Nodes within half the radius of one centre are all near each other.
-        at_least = _cover(self.neighbours, np.argsort(-degrees, kind="stable"), radius // 2)
+        at_least = self._ball_sizes(np.argsort(-degrees, kind="stable"), radius // 2)
         if excess := self._excess("at least", *_sum_powers(at_least, self.k)):
             return excess
         # Counting the terms would take as long as the product that is to be spared.
@@ -201,6 +225,10 @@ class _Search:
     def _graph(self) -> tuple[Lists, Lists, Indices]:
         return self.neighbours, self.listed, self.component_sizes
 
+    def _ball_sizes(self, centres: Indices, radius: int) -> Indices:
+        owners = _cover(self.neighbours, centres, radius)
+        return np.bincount(owners)[owners]
+
     def _excess(self, qualifier: str, rows: float, terms: float) -> _Excess | None:
         if rows > self.max_rows:
             return _Excess(qualifier, rows, "rows")
@@ -240,7 +268,7 @@ def _both_ways(pairs: Indices, n: int) -> Lists:
     return ptr[: n + 1], partners[:count]
 
 
-@kernel
+@inlined_kernel
 def _spread(
     neighbours: Lists, source: int, radius: int, at_most: int, hops: Indices, found: Indices
 ) -> int:
@@ -269,18 +297,18 @@ def _workspace(n: int) -> tuple[Indices, Indices]:
 
 @kernel
 def _cover(neighbours: Lists, centres: Indices, radius: int) -> Indices:
-    """Covers the graph with disjoint balls, in the order of ``centres``; gives each node's size."""
+    """Covers the graph with disjoint balls, in the order of ``centres``; gives each node's own."""
     hops, found = _workspace(centres.size)
-    sizes = np.empty(centres.size, np.int64)
+    owners = np.empty(centres.size, np.int64)
     for centre in centres:
         if hops[centre] < 0:
             count = _spread(neighbours, centre, radius, centres.size, hops, found)
             for i in range(count):
-                sizes[found[i]] = count
-    return sizes
+                owners[found[i]] = centre
+    return owners
 
 
-@kernel
+@inlined_kernel
 def _find_near(
     neighbours: Lists,
     listed: Lists,
@@ -339,6 +367,13 @@ def _fill_pairs(
 
 
 @kernel
+def _fill_hops(neighbours: Lists, out: Indices, start: int, stop: int) -> None:
+    found = np.empty(len(out), np.int64)
+    for source in range(start, stop):
+        _spread(neighbours, source, len(out), len(out), out[source], found)
+
+
+@kernel
 def _sample(
     neighbours: Lists,
     listed: Lists,
@@ -374,20 +409,38 @@ def _sample(
 
 
 @kernel
+def seek(values: Indices, start: int, stop: int, wanted: int) -> int:
+    """The first place in the ascending ``values[start:stop]`` that is not under ``wanted``."""
+    step = 1
+    while start + step <= stop and values[start + step - 1] < wanted:
+        start, step = start + step, 2 * step
+    stop = min(stop, start + step - 1)
+    while start < stop:
+        middle = (start + stop) // 2
+        start, stop = (middle + 1, stop) if values[middle] < wanted else (start, middle)
+    return start
+
+
+@kernel
+def _locate(ptr: Indices, last: Indices, parents: Indices, nodes: Indices) -> Indices:
+    rows = np.empty(parents.size, np.int64)
+    for i in range(parents.size):
+        stop = ptr[parents[i] + 1]
+        row = seek(last, ptr[parents[i]], stop, nodes[i])
+        rows[i] = row if row < stop and last[row] == nodes[i] else -1
+    return rows
+
+
+@kernel
 def _intersect(first: Indices, second: Indices, out: Indices) -> int:
     """Of two ascending lists, in time set by the shorter. ``out`` may be ``first``."""
     short, long = (first, second) if first.size <= second.size else (second, first)
     count = i = j = 0
-    bisects = long.size > 16 * short.size
+    skips = long.size > 16 * short.size
     while i < short.size and j < long.size:
         value = short[i]
-        if bisects:
-            high = long.size - 1
-            while j < high:
-                middle = (j + high) // 2
-                j, high = (middle + 1, high) if long[middle] < value else (j, middle)
-            if long[j] < value:
-                break
+        if skips:
+            j = seek(long, j, long.size - 1, value)
         other = long[j]
         if value == other:
             out[count] = value

@@ -5,14 +5,13 @@ from torch_geometric.transforms import BaseTransform
 
 from pyg_expressive._graph import check_attribute_name, check_homogeneous, check_integer
 from pyg_expressive._memory import require_memory
-from pyg_expressive.wl._colors import color_arcs, color_graph
-from pyg_expressive.wl._hashing import HASH_VERSION, Hashes
+from pyg_expressive.wl._colors import color_graph, require_test_memory
+from pyg_expressive.wl._hashing import HASH_VERSION, Hashes, combine_each
 from pyg_expressive.wl._input import Graphs, read_graph, split
 from pyg_expressive.wl._labels import Columns, Names, choose_labels
 from pyg_expressive.wl._names import WLTest, parse_test
 from pyg_expressive.wl._nodes import node_colors
 from pyg_expressive.wl._plain import color_plain
-from pyg_expressive.wl._tuples import require_tuple_memory
 
 
 class WLColors(BaseTransform):
@@ -25,7 +24,7 @@ class WLColors(BaseTransform):
     one hash. :func:`~pyg_expressive.wl.refine` defines the tests.
 
     Args:
-        test: ``"1-WL"``, ``"k-WL"`` or ``"k-FWL"``.
+        test: A name that :func:`~pyg_expressive.wl.parse_test` reads, such as ``"2-FWL@2"``.
         rounds: The number of rounds; by default, until stable.
         node_attrs: The attributes that label nodes; by default ``x`` where present. ``()`` means
             none.
@@ -39,9 +38,10 @@ class WLColors(BaseTransform):
         round_color_name: If given, where to store the nodes' colours after each of the rounds
             :math:`0, \ldots,` ``rounds``. Needs ``rounds``.
         edge_color_name: If given, where to store the arcs' colours: an arc's label, with the
-            colours of its two ends or, from :math:`k = 2` on, of the tuples that start with them.
+            class that the test gives the pair of its ends.
         tuple_color_name: If given, where to store the colours of all tuples, flat so that they
-            collate: ``.view(n, …, n)`` indexes them by node.
+            collate: ``.view(n, …, n)`` indexes them by node. Under ``"k-FWL@r"`` they are those of
+            the near tuples, in lexicographic order.
 
     Shapes:
         All are int64. Nodes ``[n]``, graph ``[1]``, rounds ``[n, rounds + 1]``, arcs
@@ -99,7 +99,7 @@ class WLColors(BaseTransform):
 
     def forward(self, data: Data) -> Data:
         has_extras = self.round_color_name or self.edge_color_name or self.tuple_color_name
-        plain_rounds = self.rounds if self.test.k == 1 and not has_extras else None
+        plain_rounds = self.rounds if self.test.is_one_wl and not has_extras else None
         if plain_rounds is not None and self._has_default_labels and type(data) is Data:
             # Through `Data`'s own accessors, storing two tensors costs more than computing them.
             attributes = data._store._mapping
@@ -125,8 +125,7 @@ class WLColors(BaseTransform):
 
     def _color_one_by_one(self, graphs: Graphs) -> dict[str, Hashes]:
         ptr, n, k = graphs.ptr, graphs.node_labels.size, self.test.k
-        if k > 1:
-            require_tuple_memory(graphs, self.test, keeps_tuples=self.tuple_color_name is not None)
+        require_test_memory(graphs, self.test, keeps_tuples=self.tuple_color_name is not None)
         colors, hashes = np.empty(n, np.uint64), np.empty(ptr.size - 1, np.uint64)
         outputs = {self.color_name: colors, self.hash_name: hashes}
         history = None
@@ -140,12 +139,12 @@ class WLColors(BaseTransform):
 
         for g, (graph, arc_positions) in enumerate(split(graphs)):
             nodes = slice(ptr[g], ptr[g + 1])
-            result = color_graph(
-                graph, self.test, self.rounds, None if history is None else history[nodes]
-            )
+            own_history = None if history is None else history[nodes]
+            arcs = None if self.edge_color_name is None else graph.arcs
+            result = color_graph(graph, self.test, self.rounds, own_history, arcs)
             colors[nodes], hashes[g] = result.nodes, result.graph[0]
-            if self.edge_color_name is not None:
-                arc_colors = color_arcs(graph, self.test, result.tuples)
+            if self.edge_color_name is not None and result.pairs is not None:
+                arc_colors = combine_each(result.pairs, graph.arc_labels)
                 outputs[self.edge_color_name][arc_positions] = arc_colors
             if self.tuple_color_name is not None:
                 tuples.append(result.tuples)

@@ -55,6 +55,18 @@ def hash_multisets(members: Hashes, ptr: Indices, out: Hashes) -> None:
         out[i] = combine(total, np.uint64(ptr[i + 1] - ptr[i]))
 
 
+def hash_stretches(members: Hashes, ptr: Indices) -> Hashes:
+    out = np.empty(ptr.size - 1, np.uint64)
+    hash_multisets(members, ptr, out)
+    return out
+
+
+def hash_blocks(colors: Hashes, num_blocks: int) -> Hashes:
+    """Hashes each of ``num_blocks`` equal stretches of ``colors`` as a multiset."""
+    ptr = np.arange(num_blocks + 1, dtype=np.int64) * (colors.size // max(num_blocks, 1))
+    return hash_stretches(colors, ptr)
+
+
 def table_size(num_keys: int) -> int:
     """The least power of two that leaves over a third of the slots free."""
     return 1 << (num_keys + num_keys // 2).bit_length()

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 from torch_geometric.data import Batch, Data
 
-from pyg_expressive._graph import as_index, check_in_range, check_pairs, graph_sizes
+from pyg_expressive._graph import as_index, as_pairs, check_in_range, check_pairs, graph_sizes
 from pyg_expressive._graph_list import (
     check_graph,
     data_arcs,
@@ -35,6 +35,25 @@ def read_graphs(graphs: Any, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
     """Reads a graph, a batch, or an iterable of them."""
     parts = [read_graph(name, graph, nodes, edges) for name, graph in named_graphs(graphs)]
     return parts[0] if len(parts) == 1 else join(parts)
+
+
+def read_graphs_with_pairs(
+    graphs: Any, nodes: LabelChoice, edges: LabelChoice
+) -> tuple[Graphs, Indices]:
+    """Also returns the pairs ``[2, P]`` of each ``edge_label_index``, by default the arcs."""
+    parts, pairs, offset = [], [np.zeros((2, 0), np.int64)], 0
+    for name, graph in named_graphs(graphs):
+        part = read_graph(name, graph, nodes, edges)
+        num_nodes, queried = part.node_labels.size, part.arcs
+        if isinstance(graph, Data) and "edge_label_index" in graph:
+            with errors_in(name):
+                index = as_pairs("edge_label_index", graph.edge_label_index)
+                check_pairs("edge_label_index", index, num_nodes, graph.batch)
+            queried = index.numpy(force=True)
+        parts.append(part)
+        pairs.append(queried + offset)
+        offset += num_nodes
+    return join(parts), np.concatenate(pairs, axis=1)
 
 
 def read_graph(name: str, graph: Any, nodes: LabelChoice, edges: LabelChoice) -> Graphs:
@@ -124,17 +143,22 @@ def join(parts: Sequence[Graphs]) -> Graphs:
     )
 
 
+def positions_by_graph(ptr: Indices, pairs: Indices) -> Iterator[Indices]:
+    """Yields, for each graph, the columns of ``pairs`` that lie in it."""
+    owners = np.searchsorted(ptr, pairs[0], side="right") - 1
+    order = np.argsort(owners, kind="stable")
+    pair_ptr = _pointers(np.bincount(owners, minlength=ptr.size - 1))
+    for g in range(ptr.size - 1):
+        yield order[pair_ptr[g] : pair_ptr[g + 1]]
+
+
 def split(graphs: Graphs) -> Iterator[tuple[Graphs, Indices | slice]]:
     """Yields each graph alone, with the positions that its arcs have among all arcs."""
     ptr = graphs.ptr
     if ptr.size == 2:
         yield graphs, slice(None)
         return
-    owners = np.searchsorted(ptr, graphs.arcs[0], side="right") - 1
-    order = np.argsort(owners, kind="stable")
-    arc_ptr = _pointers(np.bincount(owners, minlength=ptr.size - 1))
-    for g in range(ptr.size - 1):
-        positions = order[arc_ptr[g] : arc_ptr[g + 1]]
+    for g, positions in enumerate(positions_by_graph(ptr, graphs.arcs)):
         graph = Graphs(
             ptr[g : g + 2] - ptr[g],
             graphs.arcs.take(positions, axis=1) - ptr[g],

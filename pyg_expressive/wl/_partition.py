@@ -20,6 +20,8 @@ _VISIT_STEPS = 10
 # The names depend on these two, so they are part of the hash version.
 _MANY_ARCS = 100_000
 _PLAIN_ROUNDS = 6
+# Classes of different blocks may share a name, and would otherwise queue for one slot.
+_SCATTER = 0x2545F4914F6CDD1D
 
 
 @kernel
@@ -78,7 +80,7 @@ def _find_group(table: Indices, names: Hashes, nodes: Indices, heard: Indices, i
     Were names alone compared, a collision could put a group across two classes, out of bounds.
     """
     mask, parent = table.size - 1, nodes[heard[i, _LISTENER], _CLASS]
-    slot = np.int64(names[i] >> np.uint64(1)) & mask
+    slot = (np.int64(names[i] >> np.uint64(1)) + parent * _SCATTER) & mask
     while table[slot] != 0:
         first = table[slot] - 1
         if names[first] == names[i] and nodes[heard[first, _LISTENER], _CLASS] == parent:

@@ -11,14 +11,27 @@ from torch_geometric.data import Data, Dataset
 from tqdm import tqdm
 
 from pyg_expressive._graph import check_integer
-from pyg_expressive.wl._colors import color_graph
-from pyg_expressive.wl._hashing import hash_multisets, number_by_first_appearance
-from pyg_expressive.wl._input import Graphs, join, read_graph, read_graphs, split
+from pyg_expressive.wl._colors import color_graph, require_test_memory
+from pyg_expressive.wl._hashing import (
+    Hashes,
+    Indices,
+    combine_each,
+    hash_stretches,
+    number_by_first_appearance,
+)
+from pyg_expressive.wl._input import (
+    Graphs,
+    join,
+    positions_by_graph,
+    read_graph,
+    read_graphs,
+    read_graphs_with_pairs,
+    split,
+)
 from pyg_expressive.wl._labels import Columns, Names, choose_labels
 from pyg_expressive.wl._names import WLTest, parse_test
 from pyg_expressive.wl._nodes import node_colors
 from pyg_expressive.wl._partition import stable_names
-from pyg_expressive.wl._tuples import require_tuple_memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +42,18 @@ class Coloring:
         graph_class: Each graph's class, ``[num_graphs]``, int64 on the CPU.
         node_class: Each node's class, ``[num_nodes]``, graph after graph. Classes compare across
             graphs.
-        rounds: The rounds that were run, including a last one that split nothing. From
-            :math:`k = 2` on, graphs are refined one at a time, each until it is stable or all its
-            nodes differ, and this is the most that any took.
+        rounds: The rounds that were run, including a last one that split nothing. Except under
+            1-WL, graphs are refined one at a time, as are the parts of a graph that hear nothing
+            of each other, and this is the most that any took. k-WL and k-FWL also stop once all
+            nodes of a graph differ.
+        pair_class: With ``pairs=True``, each pair's class, ``[num_pairs]``, graph after graph.
+            Classes compare across graphs.
     """
 
     graph_class: Tensor
     node_class: Tensor
     rounds: int
+    pair_class: Tensor | None = None
 
     @property
     def num_graph_classes(self) -> int:
@@ -48,6 +65,13 @@ class Coloring:
         """The number of different values in :attr:`node_class`."""
         return int(self.node_class.max()) + 1 if self.node_class.numel() else 0
 
+    @property
+    def num_pair_classes(self) -> int:
+        """The number of different values in :attr:`pair_class`."""
+        if self.pair_class is None:
+            raise ValueError("There are no pair classes; call 'refine' with pairs=True")
+        return int(self.pair_class.max()) + 1 if self.pair_class.numel() else 0
+
 
 def refine(
     graphs: Dataset | Data | nx.Graph | Iterable[Data | nx.Graph],
@@ -58,6 +82,7 @@ def refine(
     edge_attrs: Names = None,
     node_columns: Columns = None,
     edge_columns: Columns = None,
+    pairs: bool = False,
     progress: bool = False,
 ) -> Coloring:
     r"""Sorts graphs, and their nodes, into the classes that a Weisfeiler-Leman test leaves.
@@ -67,15 +92,18 @@ def refine(
 
     - ``"1-WL"``: the multiset of (colour, arc label) over the incoming arcs;
     - ``"k-WL"``: for each position :math:`w`, the multiset over :math:`j` of :math:`c(i[w \to j])`;
-    - ``"k-FWL"``: the multiset over :math:`j` of :math:`(c(i[1 \to j]), \ldots, c(i[k \to j]))`.
+    - ``"k-FWL"``: the multiset over :math:`j` of :math:`(c(i[1 \to j]), \ldots, c(i[k \to j]))`;
+    - ``"k-FWL@r"``: the same, on the tuples whose nodes are pairwise at most :math:`r` hops apart,
+      which also start from their hop distances.
 
-    A graph's class is the multiset of its colours, and a node's is the multiset of the colours of
-    the tuples that start with it.
+    A graph's class is the multiset of its colours, and a node's or a pair's is the multiset of the
+    colours of the tuples that start with it. :doc:`/colours` defines ``"distance-WL"``,
+    ``"subgraph-WL"``, ``"local-2-WL"`` and ``"local-2-FWL"``, and the pair classes of each test.
 
     Args:
         graphs: A dataset, a ``Batch``, one graph, or an iterable of ``Data`` or networkx graphs.
             The nodes of a networkx graph count in the order in which it lists them.
-        test: ``"1-WL"``, ``"k-WL"`` or ``"k-FWL"``.
+        test: A name that :func:`parse_test` reads.
         rounds: The number of rounds; by default, until stable.
         node_attrs: The attributes that label nodes; by default ``x`` where present. ``()`` means
             none. Labels are numbers or strings, and compare by value.
@@ -84,11 +112,14 @@ def refine(
         node_columns: The indices, or a slice, of the columns to keep of the node attributes laid
             side by side; by default all.
         edge_columns: The same for the arc attributes.
+        pairs: Whether to find the classes of pairs too: those of each graph's
+            ``edge_label_index``, and by default its arcs in order. Those of a networkx graph
+            are in the order of PyG's ``from_networkx``.
         progress: Whether to show a progress bar over the graphs. 1-WL, which takes all graphs in
             one step, shows none.
 
     Raises:
-        MemoryError: If the largest graph's :math:`n^k` tuples cannot fit.
+        MemoryError: If a graph's tuples cannot fit.
 
     Example:
         >>> hexagon = nx.cycle_graph(6)
@@ -99,11 +130,18 @@ def refine(
         tensor([0, 1, 2])
         >>> refine(nx.path_graph(5)).node_class
         tensor([0, 1, 2, 1, 0])
+        >>> links = Data(edge_index=torch.tensor(list(hexagon.to_directed().edges)).T, num_nodes=6)
+        >>> links.edge_label_index = torch.tensor([[0, 1, 0], [2, 3, 3]])
+        >>> [refine(links, test, pairs=True).pair_class for test in ("1-WL", "2-FWL@1")]
+        [tensor([0, 0, 0]), tensor([0, 0, 1])]
     """
     test = parse_test(test)
     rounds = None if rounds is None else check_integer("rounds", rounds, 0)
     nodes = choose_labels("node", node_attrs, node_columns)
     edges = choose_labels("edge", edge_attrs, edge_columns)
+    if pairs:
+        read, queried = read_graphs_with_pairs(graphs, nodes, edges)
+        return _refine(read, test, rounds, progress, queried)
     return _refine(read_graphs(graphs, nodes, edges), test, rounds, progress)
 
 
@@ -138,27 +176,50 @@ def distinguishes(
     return _refine(join(pair), test, rounds, progress=False).num_graph_classes == 2
 
 
-def _refine(graphs: Graphs, test: WLTest, rounds: int | None, progress: bool) -> Coloring:
-    ptr = graphs.ptr
-    graph_hashes = np.empty(ptr.size - 1, np.uint64)
-    if test.k > 1:
-        require_tuple_memory(graphs, test)
-        colors, rounds_run = np.empty(ptr[-1], np.uint64), rounds or 0
-        indices: Iterable[int] = range(graph_hashes.size)
-        if progress:  # Even a disabled bar starts a thread.
-            indices = tqdm(indices, desc=test.name, unit="graph", leave=False)
-        for g, (graph, _) in zip(indices, split(graphs), strict=True):
-            # Not binding the tuples' colours frees them before the next graph starts.
-            nodes, graph_hash, count = color_graph(graph, test, rounds)[1:]
-            colors[ptr[g] : ptr[g + 1]], graph_hashes[g] = nodes, graph_hash[0]
-            rounds_run = max(rounds_run, count)
-    elif rounds is None:
-        colors, rounds_run = stable_names(graphs)
-        hash_multisets(colors, ptr, graph_hashes)
+def _refine(
+    graphs: Graphs, test: WLTest, rounds: int | None, progress: bool, pairs: Indices | None = None
+) -> Coloring:
+    if test.is_one_wl:
+        if rounds is None:
+            colors, rounds = stable_names(graphs)
+            graph_hashes = hash_stretches(colors, graphs.ptr)
+        else:
+            colors, graph_hashes = node_colors(graphs, rounds)
+        pair_colors = None if pairs is None else combine_each(colors[pairs[0]], colors[pairs[1]])
     else:
-        (colors, graph_hashes), rounds_run = node_colors(graphs, rounds), rounds
+        graph_hashes, colors, pair_colors, rounds = _one_by_one(
+            graphs, test, rounds, progress, pairs
+        )
     return Coloring(
-        graph_class=torch.from_numpy(number_by_first_appearance(graph_hashes)),
-        node_class=torch.from_numpy(number_by_first_appearance(colors)),
-        rounds=rounds_run,
+        graph_class=_number(graph_hashes),
+        node_class=_number(colors),
+        rounds=rounds,
+        pair_class=None if pair_colors is None else _number(pair_colors),
     )
+
+
+def _number(colors: Hashes) -> Tensor:
+    return torch.from_numpy(number_by_first_appearance(colors))
+
+
+def _one_by_one(
+    graphs: Graphs, test: WLTest, rounds: int | None, progress: bool, pairs: Indices | None
+) -> tuple[Hashes, Hashes, Hashes | None, int]:
+    """Returns the colours of the graphs, nodes and pairs, and the most rounds that were run."""
+    require_test_memory(graphs, test)
+    ptr, rounds_run = graphs.ptr, rounds or 0
+    graph_hashes, colors = np.empty(ptr.size - 1, np.uint64), np.empty(ptr[-1], np.uint64)
+    pair_colors = np.empty(0 if pairs is None else pairs.shape[1], np.uint64)
+    columns = [] if pairs is None else list(positions_by_graph(ptr, pairs))
+    indices: Iterable[int] = range(graph_hashes.size)
+    if progress:  # Even a disabled bar starts a thread.
+        indices = tqdm(indices, desc=test.name, unit="graph", leave=False)
+    for g, (graph, _) in zip(indices, split(graphs), strict=True):
+        own_pairs = None if pairs is None else pairs[:, columns[g]] - ptr[g]
+        result = color_graph(graph, test, rounds, pairs=own_pairs)
+        colors[ptr[g] : ptr[g + 1]], graph_hashes[g] = result.nodes, result.graph[0]
+        if result.pairs is not None:
+            pair_colors[columns[g]] = result.pairs
+        rounds_run = max(rounds_run, result.rounds)
+        del result  # Frees the tuples before the next graph starts.
+    return graph_hashes, colors, None if pairs is None else pair_colors, rounds_run

@@ -1,11 +1,15 @@
 """Graphs and strategies for the tests of refinement."""
 
+from itertools import combinations, product
+
 import networkx as nx
 import torch
 from hypothesis import strategies as st
 from torch_geometric.data import Data
 
 TESTS = ["1-WL", "2-WL", "3-WL", "4-WL", "2-FWL", "3-FWL", "4-FWL"]
+BETWEEN = ["distance-WL", "subgraph-WL", "local-2-WL", "local-2-FWL"]
+SPARSE = ["2-FWL@1", "2-FWL@2", "3-FWL@1", "3-FWL@2", "4-FWL@1"]
 
 LABEL_VALUES = {
     torch.float32: [0.0, -0.0, 1.0, 0.1, float("nan"), float("inf")],
@@ -38,6 +42,34 @@ def relabel(data, nodes, arcs):
         edge_attr=None if data.edge_attr is None else data.edge_attr[arcs],
         num_nodes=data.num_nodes,
     )
+
+
+def with_all_pairs(data):
+    data, nodes = data.clone(), torch.arange(data.num_nodes)
+    data.edge_label_index = torch.cartesian_prod(nodes, nodes).T
+    return data
+
+
+def cfi_pair(edges):
+    """The compact CFI graphs over a base such as ``"01 02 12"``; the second has one twist."""
+    base = nx.Graph(tuple(edge) for edge in edges.split())
+    nodes = [
+        (u, subset)
+        for u in base
+        for size in range(0, base.degree(u) + 1, 2)
+        for subset in combinations(base[u], size)
+    ]
+    return [
+        graph(
+            len(nodes),
+            [
+                (i, j)
+                for (i, (u, s)), (j, (v, t)) in product(enumerate(nodes), repeat=2)
+                if base.has_edge(u, v) and ((v in s) == (u in t)) != ({u, v} == twisted)
+            ],
+        )
+        for twisted in (set(), set(edges[:2]))
+    ]
 
 
 def shuffled(data):
@@ -83,4 +115,4 @@ def families(draw, max_nodes):
 
 
 def families_for(test):
-    return families(max_nodes={"1": 9, "2": 6, "3": 4, "4": 3}[test[0]])
+    return families(max_nodes={"1": 9, "2": 6, "3": 4, "4": 3}.get(test[0], 6))

@@ -18,12 +18,23 @@ from pyg_expressive.wl import (
     distinguishes,
     refine,
 )
-from tests.wl.graphs import TESTS, cycles, families, families_for, from_nx, graph, shuffled
+from tests.wl.graphs import (
+    TESTS,
+    cycles,
+    families,
+    families_for,
+    from_nx,
+    graph,
+    shuffled,
+    with_all_pairs,
+)
 from tests.wl.reference import number, reference
 
 
 def assert_matches_definition(graphs, test, rounds=None):
-    coloring, expected = refine(graphs, test, rounds=rounds), reference(graphs, test, rounds)
+    coloring = refine(map(with_all_pairs, graphs), test, rounds=rounds, pairs=True)
+    expected = reference(graphs, test, rounds)
+    assert coloring.pair_class.tolist() == expected.pairs
     assert coloring.graph_class.tolist() == expected.graphs
     assert coloring.node_class.tolist() == expected.nodes
     if expected.nodes and (test == "1-WL" or rounds is not None):
