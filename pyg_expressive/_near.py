@@ -25,6 +25,7 @@ Lists = tuple[Indices, Indices]  # Node v has the entries [1][[0][v]:[0][v + 1]]
 # Terms cost time and no memory. Tying their limit to that on memory leaves users one setting.
 TERMS_PER_BYTE = 1
 _SAMPLES = 512
+_HUGE = 2**62
 _ASTRONOMICAL = 1e30
 
 
@@ -72,13 +73,12 @@ def near_pairs(
     Raises:
         MemoryError: Naming the hub, and the largest radius that fits.
     """
-    radius = min(check_integer("radius", radius, 1), 2**62)
+    radius = min(check_integer("radius", radius, 1), _HUGE)
     require_memory(96 * num_nodes, work, num_nodes=num_nodes, order=k)
     limit = memory_limit(device)
     max_terms = limit * TERMS_PER_BYTE if product else math.inf
     search = _Search(arcs, num_nodes, listed, max(k, 2), limit / bytes_per_row, max_terms)
-    # Rows that are near their limit are counted exactly.
-    found = search.estimate_excess(radius, row_slack=2) or search.run(radius)
+    found = search.find(radius)
     if isinstance(found, NearPairs):
         return found
 
@@ -96,6 +96,17 @@ def near_pairs(
         f"{advice or 'No radius fits. Use a lower order,'} or fewer or smaller graphs at a time, "
         f"or raise the limit with the environment variable {LIMIT_VARIABLE}"
     )
+
+
+def count_rows_up_to(
+    limit: int, arcs: Indices, num_nodes: int, radius: int, listed: Indices | None, k: int
+) -> int:
+    """The number of rows of order ``k`` ≥ 2; if that is over ``limit``, some number that is."""
+    search = _Search(arcs, num_nodes, listed, k, limit, math.inf)
+    found = search.find(min(radius, _HUGE))
+    if isinstance(found, NearPairs):
+        return int(count_rows(found, k).sum())
+    return max(limit + 1, int(min(found.number, _HUGE)))
 
 
 def extend(near: NearPairs, tuples: Indices) -> tuple[Indices, Indices]:
@@ -135,12 +146,12 @@ def locate(ptr: Indices, last: Indices, parents: Indices, nodes: Indices) -> Ind
 
 def components(arcs: Indices, num_nodes: int) -> Indices:
     """For each node, the first node of its component, arcs read both ways."""
-    return _cover(_both_ways(_plain(arcs), num_nodes), np.arange(num_nodes), num_nodes)
+    return _cover(both_ways(_plain(arcs), num_nodes), np.arange(num_nodes), num_nodes)
 
 
 def all_hops(arcs: Indices, num_nodes: int) -> Indices:
     """The hop distances ``[n, n]``, arcs read both ways; -1 between components."""
-    neighbours = _both_ways(_plain(arcs), num_nodes)
+    neighbours = both_ways(_plain(arcs), num_nodes)
     hops = np.full((num_nodes, num_nodes), -1, np.int64)
     for start in range(0, num_nodes, 256):  # Python sees Ctrl-C only between kernel calls.
         _fill_hops(neighbours, hops, start, min(start + 256, num_nodes))
@@ -171,9 +182,13 @@ class _Search:
         max_terms: float,
     ) -> None:
         self.n, self.k, self.max_rows, self.max_terms = num_nodes, k, max_rows, max_terms
-        self.neighbours = _both_ways(_plain(arcs), num_nodes)
-        self.listed = _both_ways(_plain(arcs[:, :0] if listed is None else listed), num_nodes)
+        self.neighbours = both_ways(_plain(arcs), num_nodes)
+        self.listed = both_ways(_plain(arcs[:, :0] if listed is None else listed), num_nodes)
         self.component_sizes = self._ball_sizes(np.arange(num_nodes), num_nodes)
+
+    def find(self, radius: int) -> NearPairs | _Excess:
+        # Rows that are near their limit are counted exactly.
+        return self.estimate_excess(radius, row_slack=2) or self.run(radius)
 
     def estimate_excess(self, radius: int, row_slack: float = 1) -> _Excess | None:
         """What is over its limit, judged in about linear time."""
@@ -243,7 +258,7 @@ def _sum_powers(sizes: Indices, k: int) -> tuple[float, float]:
 
 
 @kernel
-def _both_ways(pairs: Indices, n: int) -> Lists:
+def both_ways(pairs: Indices, n: int) -> Lists:
     """Each node's partners, without itself and without repeats."""
     ptr = np.zeros(n + 2, np.int64)
     for pair in range(pairs.shape[1]):
@@ -269,7 +284,7 @@ def _both_ways(pairs: Indices, n: int) -> Lists:
 
 
 @inlined_kernel
-def _spread(
+def spread(
     neighbours: Lists, source: int, radius: int, at_most: int, hops: Indices, found: Indices
 ) -> int:
     """Breadth-first search through the nodes whose ``hops`` is -1. Returns how many it found."""
@@ -302,7 +317,7 @@ def _cover(neighbours: Lists, centres: Indices, radius: int) -> Indices:
     owners = np.empty(centres.size, np.int64)
     for centre in centres:
         if hops[centre] < 0:
-            count = _spread(neighbours, centre, radius, centres.size, hops, found)
+            count = spread(neighbours, centre, radius, centres.size, hops, found)
             for i in range(count):
                 owners[found[i]] = centre
     return owners
@@ -319,7 +334,7 @@ def _find_near(
     found: Indices,
 ) -> int:
     """The caller sets ``hops`` back to -1 at ``found``, so that a search costs what it finds."""
-    count = _spread(neighbours, source, radius, component_sizes[source], hops, found)
+    count = spread(neighbours, source, radius, component_sizes[source], hops, found)
     ptr, partners = listed
     for slot in range(ptr[source], ptr[source + 1]):
         if hops[partners[slot]] < 0:
@@ -370,7 +385,7 @@ def _fill_pairs(
 def _fill_hops(neighbours: Lists, out: Indices, start: int, stop: int) -> None:
     found = np.empty(len(out), np.int64)
     for source in range(start, stop):
-        _spread(neighbours, source, len(out), len(out), out[source], found)
+        spread(neighbours, source, len(out), len(out), out[source], found)
 
 
 @kernel

@@ -5,23 +5,33 @@ import torch
 from torch.utils.data import Sampler
 from torch_geometric.data import Data, Dataset
 
-from pyg_expressive._graph import check_choice, check_homogeneous, check_integer
+from pyg_expressive._graph import (
+    as_pairs,
+    check_choice,
+    check_homogeneous,
+    check_in_range,
+    check_integer,
+)
+from pyg_expressive._graph_list import data_arcs, errors_in
+from pyg_expressive._near import count_rows_up_to
 
 # Attempted exchanges for each graph in a shuffle.
 _EXCHANGES = 8
 
 
 class TupleBatchSampler(Sampler[list[int]]):
-    r"""Batches graphs so that :math:`\sum_g n_g^k`, which sets a dense model's memory, stays
-    within a budget. Pass it to PyG's ``DataLoader`` as ``batch_sampler``.
+    r"""Batches graphs so that the number of tuples, which sets a model's memory, stays within a
+    budget: :math:`\sum_g n_g^k`, or with a ``radius`` the tuples of near nodes. Pass it to PyG's
+    ``DataLoader`` as ``batch_sampler``.
 
     An epoch holds every graph once, and every epoch has exactly ``len(sampler)`` batches: the
     graphs are packed once, and a shuffle exchanges graphs between batches where both still fit.
 
     Args:
-        dataset: The graphs. Each is read once, for its number of nodes.
+        dataset: The graphs. Each is read once, to count its tuples.
         max_tuples: The budget of a batch.
         k: The order of the model.
+        radius: The radius of a sparse model. The pairs of a graph's ``pair_index`` are near too.
         shuffle: Whether each epoch has other batches, in another order.
         max_graphs: A limit on the number of graphs in a batch, if any.
         oversize: What happens to a graph that is over the budget by itself: ``"alone"`` gives it
@@ -40,7 +50,11 @@ class TupleBatchSampler(Sampler[list[int]]):
         >>> graphs = [Data(num_nodes=n) for n in (3, 4, 9, 2, 2)]
         >>> list(TupleBatchSampler(graphs, max_tuples=25))
         [[0, 1], [2], [3, 4]]
+        >>> list(TupleBatchSampler(graphs, max_tuples=25, radius=2))  # They have no arcs.
+        [[0, 1, 2, 3, 4]]
     """
+
+    radius: int | None = None
 
     def __init__(
         self,
@@ -48,6 +62,7 @@ class TupleBatchSampler(Sampler[list[int]]):
         max_tuples: int,
         k: int = 2,
         *,
+        radius: int | None = None,
         shuffle: bool = False,
         max_graphs: int | None = None,
         oversize: str = "alone",
@@ -58,6 +73,7 @@ class TupleBatchSampler(Sampler[list[int]]):
         check_choice("oversize", oversize, ("alone", "skip", "error"))
         self.max_tuples = check_integer("max_tuples", max_tuples, 1)
         self.k = check_integer("k", k, 1)
+        self.radius = None if radius is None else check_integer("radius", radius, 1)
         self.max_graphs = None if max_graphs is None else check_integer("max_graphs", max_graphs, 1)
         self.num_replicas = check_integer("num_replicas", num_replicas, 1)
         self.rank = check_integer("rank", rank, 0)
@@ -69,12 +85,14 @@ class TupleBatchSampler(Sampler[list[int]]):
         self.shuffle = shuffle
         self.epoch = 0
 
-        self._costs = [_count_nodes(graph) ** self.k for graph in dataset]
+        self._costs = [self._count_tuples(i, graph) for i, graph in enumerate(dataset)]
         self.oversized = [i for i, cost in enumerate(self._costs) if cost > max_tuples]
         if self.oversized and oversize == "error":
+            first = self.oversized[0]
+            count = f"{self._costs[first]:,}" if radius is None else "too many near"
             raise ValueError(
-                f"Graph {self.oversized[0]} has {self._costs[self.oversized[0]]:,} tuples of order "
-                f"{k}, over 'max_tuples' ({max_tuples:,}); raise that, or pass oversize='alone'"
+                f"Graph {first} has {count} tuples of order {k}, over 'max_tuples' "
+                f"({max_tuples:,}); raise that, or pass oversize='alone'"
             )
         order = [
             i for i, cost in enumerate(self._costs) if oversize == "alone" or cost <= max_tuples
@@ -106,6 +124,28 @@ class TupleBatchSampler(Sampler[list[int]]):
         for step in steps:
             # Taking turns keeps rank 0 from always having the dearest batch of a step.
             yield batches[step * self.num_replicas + (self.rank + step) % self.num_replicas]
+
+    def _count_tuples(self, index: int, graph: Data) -> int:
+        check_homogeneous("dataset", graph)
+        if not isinstance(graph, Data):
+            raise TypeError(f"'dataset' must hold 'Data' objects, got {type(graph).__name__}")
+        if self.radius is None:
+            return int(graph.num_nodes or 0) ** self.k
+        with errors_in(f"dataset[{index}]"):
+            n, arcs, attributes = data_arcs(graph)
+            listed = as_pairs("pair_index", attributes.get("pair_index", arcs[:, :0]))
+            check_in_range("edge_index", arcs, n)
+            check_in_range("pair_index", listed, n)
+        if self.k == 1 or n > self.max_tuples:
+            return n
+        return count_rows_up_to(
+            self.max_tuples,
+            arcs.numpy(force=True),
+            n,
+            self.radius,
+            listed.numpy(force=True),
+            self.k,
+        )
 
     def _cost(self, batch: list[int]) -> int:
         return sum(self._costs[i] for i in batch)
@@ -141,14 +181,8 @@ class TupleBatchSampler(Sampler[list[int]]):
                     rooms[b] += gain
 
     def __repr__(self) -> str:
+        radius = "" if self.radius is None else f"radius={self.radius}, "
         return (
-            f"{type(self).__name__}(max_tuples={self.max_tuples}, k={self.k}, "
+            f"{type(self).__name__}(max_tuples={self.max_tuples}, k={self.k}, {radius}"
             f"shuffle={self.shuffle}, batches={len(self)})"
         )
-
-
-def _count_nodes(graph: Data) -> int:
-    check_homogeneous("dataset", graph)
-    if not isinstance(graph, Data):
-        raise TypeError(f"'dataset' must hold 'Data' objects, got {type(graph).__name__}")
-    return int(graph.num_nodes or 0)

@@ -1,5 +1,7 @@
 import itertools
+from itertools import product
 
+import networkx as nx
 import pytest
 import torch
 from hypothesis import given, settings
@@ -112,3 +114,45 @@ def test_it_drives_a_pyg_loader():
 def test_bad_input_is_named(dataset, options, error, message):
     with pytest.raises(error, match=message):
         TupleBatchSampler(dataset, **options)
+
+
+def near_tuples(data, k, radius):
+    undirected = nx.empty_graph(data.num_nodes)
+    undirected.add_edges_from(data.edge_index.T.tolist())
+    near = {(u, v) for u in undirected for v in nx.ego_graph(undirected, u, radius)}
+    if "pair_index" in data:
+        near |= {pair for u, v in data.pair_index.T.tolist() for pair in ((u, v), (v, u))}
+    return sum(set(product(i, i)) <= near for i in product(undirected, repeat=k))
+
+
+@pytest.mark.parametrize(("k", "radius"), [(1, 1), (2, 1), (2, 2), (3, 1), (3, 2)])
+def test_a_radius_budgets_the_near_tuples_exactly(k, radius):
+    for n in (2, 5, 9):
+        data = Data(edge_index=torch.randint(n, (2, n)), num_nodes=n)
+        if n > 2:
+            data.pair_index = torch.randint(n, (2, 3))
+        rows = near_tuples(data, k, radius)
+        budgets = (rows - 1, rows, 2 * rows - 1, 2 * rows)
+        samplers = [TupleBatchSampler([data] * 2, budget, k, radius=radius) for budget in budgets]
+        assert [len(sampler) for sampler in samplers] == [2, 2, 2, 1]
+        assert [sampler.oversized for sampler in samplers] == [[0, 1], [], [], []]
+    assert f"radius={radius}" in repr(samplers[0])
+
+
+@pytest.mark.parametrize("k", [2, 4])
+def test_a_hub_is_oversize_without_its_tuples_being_listed(k):
+    leaves = torch.arange(100_000)
+    star = Data(edge_index=torch.stack([leaves * 0, leaves]), num_nodes=100_000)
+    graphs = [Data(num_nodes=3), star]
+    assert list(TupleBatchSampler(graphs, 10**7, k, radius=2, oversize="skip")) == [[0]]
+    with pytest.raises(ValueError, match="Graph 1 has too many near tuples"):
+        TupleBatchSampler(graphs, 10**7, k, radius=2, oversize="error")
+
+
+@pytest.mark.parametrize("name", ["edge_index", "pair_index"])
+def test_a_radius_needs_pairs_in_range(name):
+    graphs = [Data(num_nodes=2), Data(num_nodes=2, **{name: torch.tensor([[0], [2]])})]
+    with pytest.raises(ValueError, match=rf"dataset\[1\].*'{name}' is out of range"):
+        TupleBatchSampler(graphs, 10, radius=1)
+    with pytest.raises(ValueError, match="'radius' must be at least 1"):
+        TupleBatchSampler(graphs, 10, radius=0)
