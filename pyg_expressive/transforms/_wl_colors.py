@@ -5,6 +5,7 @@ from torch_geometric.transforms import BaseTransform
 
 from pyg_expressive._graph import check_attribute_name, check_homogeneous, check_integer
 from pyg_expressive._memory import require_memory
+from pyg_expressive.transforms._device import accelerator
 from pyg_expressive.wl._colors import color_graph, require_test_memory
 from pyg_expressive.wl._hashing import HASH_VERSION, Hashes, combine_each
 from pyg_expressive.wl._input import Graphs, read_graph, split
@@ -117,7 +118,7 @@ class WLColors(BaseTransform):
             outputs = {self.color_name: colors, self.hash_name: hashes}
         else:
             outputs = self._color_one_by_one(graphs)
-        device = _accelerator(data)
+        device = accelerator(data)
         for name, values in outputs.items():
             tensor = torch.from_numpy(values.view(np.int64))
             data[name] = tensor if device is None else tensor.to(device)
@@ -175,11 +176,3 @@ class WLColors(BaseTransform):
         }
         listed = ", ".join(f"{option}={value!r}" for option, value in options.items())
         return f"{type(self).__name__}({self.test.name!r}, {listed})"
-
-
-def _accelerator(data: Data) -> torch.device | None:
-    """The device of the graph's first tensor, unless that is the CPU."""
-    for value in data.to_dict().values():
-        if isinstance(value, torch.Tensor):
-            return None if value.is_cpu else value.device
-    return None

@@ -1,0 +1,80 @@
+"""Entries of the powers of the random-walk matrix, without the matrix."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyg_expressive._jit import kernel
+from pyg_expressive._memory import LIMIT_VARIABLE, memory_limit
+from pyg_expressive._near import TERMS_PER_BYTE, Indices, Lists, both_ways, spread
+from pyg_expressive.wl._threads import parallel_for
+
+_SAMPLES = 32
+
+
+def walk_probabilities(
+    arcs: Indices, pairs: Lists, length: int, radius: int
+) -> NDArray[np.float64]:
+    """``[P, length]``: the chance that a walk from a pair's first node is at its second.
+
+    The nodes of each pair are at most ``radius`` hops apart, or in different components.
+    """
+    n = pairs[0].size - 1
+    out_ptr = np.concatenate(([0], np.bincount(arcs[0], minlength=n).cumsum()))
+    outgoing = out_ptr, arcs[1, np.argsort(arcs[0], kind="stable")]
+    out = np.empty((pairs[1].size, length))
+    arguments = both_ways(arcs, n), outgoing, pairs, min(radius, length), out
+
+    sample = np.random.default_rng(0).choice(n, min(n, _SAMPLES), replace=False)
+    steps_each = _walk(*arguments, sample, 0, sample.size) // max(sample.size, 1)
+    limit = memory_limit() * TERMS_PER_BYTE
+    if steps_each * n > limit:
+        raise MemoryError(
+            f"Random walks of length {length} from {n:,} nodes reach so far that they need about "
+            f"{steps_each * n:,} terms, and the limit is {limit:,.0f} (one for each byte of "
+            f"memory). Use a lower 'walk_length', or raise the limit with the environment variable "
+            f"{LIMIT_VARIABLE}"
+        )
+    if n > _SAMPLES:
+        parallel_for(_walk, n, steps_each, *arguments, np.arange(n))
+    return out
+
+
+@kernel
+def _walk(
+    neighbours: Lists,
+    outgoing: Lists,
+    pairs: Lists,
+    radius: int,
+    out: NDArray[np.float64],
+    sources: Indices,
+    start: int,
+    stop: int,
+) -> int:
+    """Follows only the walks that can still end within the radius. Returns the steps taken."""
+    (out_ptr, targets), (pair_ptr, seconds) = outgoing, pairs
+    n, length, steps = out_ptr.size - 1, out.shape[1], 0
+    hops, found = np.empty(n, np.int64), np.empty(n, np.int64)
+    here, there = np.empty(n, np.float64), np.empty(n, np.float64)
+    for node in range(n):
+        hops[node], here[node], there[node] = -1, 0.0, 0.0
+    for source in sources[start:stop]:
+        count = spread(neighbours, source, (length + radius) // 2, n, hops, found)
+        here[source] = 1.0
+        for step in range(length):
+            for i in range(count):
+                node = found[i]
+                if here[node] != 0 and hops[node] <= radius + length - step:
+                    degree = out_ptr[node + 1] - out_ptr[node]
+                    share = here[node] / degree
+                    for arc in range(out_ptr[node], out_ptr[node + 1]):
+                        if hops[targets[arc]] >= 0:
+                            there[targets[arc]] += share
+                    steps += degree
+                here[node] = 0.0
+            here, there = there, here
+            for pair in range(pair_ptr[source], pair_ptr[source + 1]):
+                out[pair, step] = here[seconds[pair]]
+        for i in range(count):
+            hops[found[i]], here[found[i]] = -1, 0.0
+        steps += count * length
+    return steps
