@@ -68,7 +68,9 @@ def data_arcs(data: Data) -> tuple[int, Tensor, dict[str, Any]]:
         adjacency = attributes.get("adj_t")
     if adjacency is None:
         if "adj" in attributes:
-            raise ValueError("the arcs must be in 'edge_index' or 'adj_t', but there is only 'adj'")
+            raise ValueError(
+                "there is only 'adj', but the arcs must be in 'edge_index' or 'adj_t', not in 'adj'"
+            )
         adjacency = _NO_ARCS
     edge_index, values = as_arcs(adjacency)
     if values is None:

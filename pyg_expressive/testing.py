@@ -6,6 +6,10 @@ and the batch has (``batch``, ``batch_size``, ``edge_attr``, ``pos``, …). A mo
 argument is given the whole :class:`~torch_geometric.data.Batch`, but ``model(x)`` and
 ``model(x, batch)`` are called as they are named. Graphs without ``x`` get a column of ones.
 
+Relabelling moves each attribute with its node, arc or pair: ``pair_index`` and ``pair_attr``,
+``[n, n]`` matrices, other indices of nodes and PyG's rooted subgraphs too. For anything else, pass
+the preprocessing as ``transform``, which runs again on every copy.
+
 A module is checked on a float64 copy in eval mode, with its all-zero parameters drawn at random:
 zero biases hide leaks through padding, and zero gates hide whole branches. The module itself and
 the global random state are left as they were. An output that is not finite, or the same for every
@@ -21,14 +25,24 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from pyg_expressive._caller import UNITS, Caller, as_graph_list, count_rows, relabel
 from pyg_expressive._graph import check_choice, check_integer
+from pyg_expressive._harness.caller import Caller
+from pyg_expressive._harness.graphs import UNITS, Transform, as_graph_list, count_rows
+from pyg_expressive._harness.inputs import Inputs
+from pyg_expressive._harness.rounding import rounded_attributes
+from pyg_expressive._harness.seeds import seeded
 
 __all__ = ["assert_batch_independent", "assert_equivariant", "assert_invariant"]
 
 
 def assert_invariant(
-    model: Callable, graphs: Any, *, trials: int = 5, tolerance: float | None = None, seed: int = 0
+    model: Callable,
+    graphs: Any,
+    *,
+    trials: int = 5,
+    tolerance: float | None = None,
+    seed: int = 0,
+    transform: Transform | None = None,
 ) -> None:
     """Checks that a graph's output does not depend on the order of its nodes and arcs.
 
@@ -37,8 +51,10 @@ def assert_invariant(
         graphs: A graph, a batch, a dataset or a list of graphs.
         trials: The number of random relabellings of each graph.
         tolerance: The largest difference allowed, as a share of the largest output. By default the
-            square root of the output's machine epsilon: 1.5e-8 in float64.
+            square root of the output's machine epsilon: 1.5e-8 in float64. If ``transform``
+            computes real features, their precision counts too: 3.5e-4 in float32.
         seed: Fixes the relabellings and the redrawn parameters.
+        transform: Preprocessing, which is applied to each graph and again to each relabelled copy.
 
     Example:
         >>> from torch_geometric.datasets import KarateClub
@@ -48,7 +64,7 @@ def assert_invariant(
         Traceback (most recent call last):
         AssertionError: The model is not invariant: relabelling graph 0 changes its output ...
     """
-    _assert_symmetric(model, graphs, "graph", trials, tolerance, seed)
+    _assert_symmetric(model, graphs, "graph", trials, tolerance, seed, transform)
 
 
 def assert_equivariant(
@@ -59,6 +75,7 @@ def assert_equivariant(
     trials: int = 5,
     tolerance: float | None = None,
     seed: int = 0,
+    transform: Transform | None = None,
 ) -> None:
     """Checks that relabelling the nodes and reordering the arcs only reorders the output.
 
@@ -71,6 +88,7 @@ def assert_equivariant(
         trials: The number of random relabellings of each graph.
         tolerance: As in :func:`assert_invariant`.
         seed: Fixes the relabellings and the redrawn parameters.
+        transform: As in :func:`assert_invariant`. Nodes that it adds must come last.
 
     Example:
         >>> from torch_geometric.datasets import KarateClub
@@ -78,7 +96,7 @@ def assert_equivariant(
         >>> assert_equivariant(GCNConv(34, 8), KarateClub())
     """
     check_choice("level", level, ("node", "edge"))
-    _assert_symmetric(model, graphs, level, trials, tolerance, seed)
+    _assert_symmetric(model, graphs, level, trials, tolerance, seed, transform)
 
 
 def assert_batch_independent(
@@ -89,6 +107,7 @@ def assert_batch_independent(
     trials: int = 5,
     tolerance: float | None = None,
     seed: int = 0,
+    transform: Transform | None = None,
 ) -> None:
     """Checks that each graph gets the same output alone as in a batch with the others.
 
@@ -99,6 +118,7 @@ def assert_batch_independent(
         trials: The number of random orders of the batch.
         tolerance: As in :func:`assert_invariant`.
         seed: Fixes the orders and the redrawn parameters.
+        transform: Preprocessing, which is applied to each graph.
 
     Example:
         >>> from torch_geometric.datasets import FakeDataset
@@ -111,57 +131,71 @@ def assert_batch_independent(
     graphs = as_graph_list(graphs)
     if len(graphs) < 2:
         raise ValueError(f"'graphs' must hold at least two graphs, got {len(graphs)}")
-    with _prepared(model, graphs, seed) as (call, generator):
+    with _prepared(model, graphs, seed, transform) as (call, inputs):
+        graphs = inputs.graphs
         level = level or _infer_level(call, graphs)
         alone = _outputs_alone(call, graphs, level)
         limit = _limit(alone, tolerance)
         for _ in range(trials):
-            order = torch.randperm(len(graphs), generator=generator).tolist()
+            order = torch.randperm(len(graphs), device="cpu").tolist()
             together = call.rows([graphs[i] for i in order], level)
             for i, rows in zip(order, together.split([len(alone[i]) for i in order]), strict=True):
-                problem = f"The model mixes graphs: batching graph {i} with the others"
-                _assert_close(rows, alone[i], limit, problem)
-        _assert_varies(call, graphs, alone, level, limit)
+                if change := _change(rows, alone[i], limit):
+                    raise AssertionError(
+                        f"The model mixes graphs: batching graph {i} with the others {change}"
+                    )
+        _assert_varies(call, inputs, alone, level, limit)
 
 
 def _assert_symmetric(
-    model: Callable, graphs: Any, level: str, trials: int, tolerance: float | None, seed: int
+    model: Callable,
+    graphs: Any,
+    level: str,
+    trials: int,
+    tolerance: float | None,
+    seed: int,
+    transform: Transform | None,
 ) -> None:
     check_integer("trials", trials, 1)
     graphs = as_graph_list(graphs)
     if not graphs:
         raise ValueError("'graphs' must hold at least one graph")
     symmetry = "invariant" if level == "graph" else "equivariant"
-    with _prepared(model, graphs, seed) as (call, generator):
-        outputs = _outputs_alone(call, graphs, level)
-        limit = _limit(outputs, tolerance)
-        for i, graph in enumerate(graphs):
+    with _prepared(model, graphs, seed, transform) as (call, inputs):
+        outputs = _outputs_alone(call, inputs.graphs, level)
+        inputs.settle(call, level)
+        recomputed = rounded_attributes(inputs.graphs, filter(call.is_offered, inputs.computed()))
+        limit = _limit(outputs, tolerance, *recomputed.values())
+        for i in range(len(graphs)):
             for _ in range(trials):
-                shuffled, restore = relabel(graph, generator)
-                rows = call.rows([shuffled], level)[restore[level]]
-                problem = f"The model is not {symmetry}: relabelling graph {i}"
-                _assert_close(rows, outputs[i], limit, problem)
-        _assert_varies(call, graphs, outputs, level, limit)
+                graph, rows = inputs.relabelled(i, level)
+                output = None if rows is None else call.rows([graph], level)[rows]
+                if change := _change(output, outputs[i], limit):
+                    problem = f"The model is not {symmetry}: relabelling graph {i} {change}"
+                    raise AssertionError(
+                        inputs.unrelabelled(call, i) or problem + inputs.guesses(call, i)
+                    )
+        _assert_varies(call, inputs, outputs, level, limit)
 
 
 @contextlib.contextmanager
 def _prepared(
-    model: Callable, graphs: list[Data], seed: int
-) -> Iterator[tuple[Caller, torch.Generator]]:
+    model: Callable, graphs: list[Data], seed: int, transform: Transform | None
+) -> Iterator[tuple[Caller, Inputs]]:
     if not callable(model):
         raise TypeError(f"'model' must be a module or a function, got {type(model).__name__}")
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
-        generator = torch.default_generator.manual_seed(seed)
+    with seeded(seed % 2**64), torch.no_grad():
+        inputs = Inputs(graphs, transform)
         if not isinstance(model, torch.nn.Module):
-            yield Caller(model, None), generator
+            yield Caller(model, None), inputs
             return
         module = copy.deepcopy(model).double().eval()
         call = Caller(module, torch.float64)
-        call(graphs[:1])  # Gives lazy parameters their shapes.
+        call(inputs.graphs[:1])  # Gives lazy parameters their shapes.
         for parameter in module.parameters():
             if not torch.nn.parameter.is_lazy(parameter) and not parameter.any():
                 parameter.uniform_(0.1, 0.5)
-        yield call, generator
+        yield call, inputs
 
 
 def _infer_level(call: Caller, graphs: list[Data]) -> str:
@@ -187,42 +221,32 @@ def _largest(values: Tensor) -> float:
     return float(values.double().abs().max()) if values.numel() else 0.0
 
 
-def _limit(outputs: list[Tensor], tolerance: float | None) -> float:
+def _limit(outputs: list[Tensor], tolerance: float | None, *epsilons: float) -> float:
     if tolerance is None:
-        tolerance = (
-            torch.finfo(outputs[0].dtype).eps ** 0.5 if outputs[0].is_floating_point() else 0
-        )
+        own = torch.finfo(outputs[0].dtype).eps if outputs[0].is_floating_point() else 0
+        tolerance = max([own, *epsilons]) ** 0.5
     elif not tolerance >= 0:
         raise ValueError(f"'tolerance' must not be negative, got {tolerance}")
     return tolerance * max(map(_largest, outputs))
 
 
-def _assert_close(actual: Tensor, expected: Tensor, limit: float, problem: str) -> None:
-    if actual.shape != expected.shape:
-        raise AssertionError(f"{problem} changes the shape of its output")
+def _change(actual: Tensor | None, expected: Tensor, limit: float) -> str | None:
+    if actual is None or actual.shape != expected.shape:
+        return "changes the shape of its output"
     difference = _largest(actual.double() - expected.double())
-    if not difference <= limit:
-        raise AssertionError(
-            f"{problem} changes its output by {difference:.3g}, over the limit of {limit:.3g}"
-        )
+    if difference <= limit:
+        return None
+    return f"changes its output by {difference:.3g}, over the limit of {limit:.3g}"
 
 
 def _assert_varies(
-    call: Caller, graphs: list[Data], outputs: list[Tensor], level: str, limit: float
+    call: Caller, inputs: Inputs, outputs: list[Tensor], level: str, limit: float
 ) -> None:
-    if level == "graph" and len(graphs) == 1:
-        outputs = [*outputs, call.rows([_disturbed(graphs[0])], level)]
+    if level == "graph" and len(outputs) == 1:
+        outputs = [*outputs, call.rows([inputs.disturbed(0)], level)]
     rows = torch.cat(outputs).double()
     if _largest(rows - rows[:1]) <= limit:
         raise AssertionError(
             f"The model gives every {UNITS[level]} the same output, so the check proves nothing. "
             f"Use graphs with more varied features or structure, unless the model is constant"
         )
-
-
-def _disturbed(graph: Data) -> Data:
-    """A different graph on the same nodes, to tell a constant model from an invariant one."""
-    other = graph.edge_subgraph(torch.arange(graph.num_edges // 2))
-    if other.x is not None and other.x.is_floating_point():
-        other.x = other.x + torch.rand_like(other.x)
-    return other

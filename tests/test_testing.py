@@ -1,10 +1,13 @@
+import networkx as nx
 import pytest
 import torch
+import torch_geometric.transforms as T
 from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.nn import GAT, GIN, GCNConv, GraphNorm, Sequential, global_add_pool
-from torch_geometric.utils import to_dense_batch
+from torch_geometric.utils import from_networkx, scatter, to_dense_batch
 
 from pyg_expressive.testing import assert_batch_independent, assert_equivariant, assert_invariant
+from tests.models import OnEgoNets, OnMatrix, OnPaths, OnWalks, add_ego_nets, add_hops, add_paths
 
 CHECKS = [assert_invariant, assert_equivariant, assert_batch_independent]
 
@@ -123,7 +126,7 @@ def test_misuse_is_an_error_and_not_a_failed_check(graphs):
         assert_equivariant(lambda data: data, graphs)
     with pytest.raises(TypeError, match="to_homogeneous"):
         assert_equivariant(GCNConv(3, 4), HeteroData())
-    with pytest.raises(ValueError, match=r"graphs\[0\]': 'edge_index' is out of range"):
+    with pytest.raises(ValueError, match=r"graphs\[0\].edge_index' is out of range"):
         assert_equivariant(GCNConv(3, 4), Data(torch.ones(1, 3), torch.tensor([[0], [1]])))
 
 
@@ -133,3 +136,64 @@ def test_layers_that_take_no_arcs_are_called_as_they_are_named(graphs):
     assert_invariant(global_add_pool, graphs)
     with pytest.raises(AssertionError, match="mixes graphs"):
         assert_batch_independent(lambda x: x - x.mean(0), graphs)
+
+
+@pytest.fixture
+def shapes():
+    return [from_networkx(nx.gnp_random_graph(n, 0.5, seed=1)) for n in (8, 11)]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(
+    ("model", "transform"),
+    [(OnEgoNets, add_ego_nets), (OnMatrix, add_hops), (OnWalks, T.AddRandomWalkPE(8))],
+)
+def test_models_on_preprocessed_graphs_pass(shapes, model, transform, count):
+    assert_invariant(model(), [transform(graph.clone()) for graph in shapes[:count]])
+    assert_invariant(model(), shapes[:count], transform=transform)
+
+
+def test_a_faulty_model_on_a_matrix_still_fails(shapes):
+    with pytest.raises(AssertionError, match="not invariant"):
+        assert_invariant(lambda data: data.hops[:1], add_hops(shapes[0]))
+
+
+def test_an_attribute_that_cannot_be_relabelled_is_named(shapes):
+    with pytest.raises(AssertionError, match=r"^The model reads 'paths'.*transform="):
+        assert_invariant(OnPaths(), [add_paths(graph.clone()) for graph in shapes])
+    assert_invariant(OnPaths(), shapes, transform=add_paths)
+
+
+def test_a_transform_is_checked_with_the_model(shapes):
+    assert_batch_independent(OnEgoNets(), shapes, transform=add_ego_nets)
+    assert_equivariant(GCNConv(5, 4), shapes, transform=T.LocalDegreeProfile())
+    with pytest.raises(AssertionError, match=r"not equivariant.*'transform'"):
+        assert_equivariant(
+            GCNConv(1, 4), shapes, transform=lambda g: g.update({"x": torch.rand(g.num_nodes, 1)})
+        )
+
+
+def test_listed_pairs_are_relabelled_and_shuffled_with_their_features(graphs):
+    def gather(x, edge_index, pair_index, pair_attr):
+        return scatter(x[pair_index[0]] * pair_attr, pair_index[1], dim_size=len(x))
+
+    for graph in graphs:
+        # As many as there are arcs, so that no shape tells them apart.
+        graph.pair_index = torch.randint(graph.num_nodes, graph.edge_index.shape)
+        graph.pair_attr = torch.randn(graph.num_edges, 1)
+    assert_equivariant(gather, graphs)
+    assert_batch_independent(gather, graphs)
+    with pytest.raises(AssertionError, match="not invariant"):
+        assert_invariant(lambda data: data.pair_attr[:1], graphs)
+
+
+def test_other_indices_and_rows_for_all_pairs_are_relabelled(graphs):
+    def read(data):
+        table = data.table.view(data.num_nodes, data.num_nodes)
+        return (data.far_weight * table[tuple(data.far_index)] * data.x[data.far_index[0], 0]).sum()
+
+    for graph in graphs:
+        graph.far_index = torch.randint(graph.num_nodes, graph.edge_index.shape)
+        graph.far_weight = torch.randn(graph.num_edges).double()
+        graph.table = torch.randn(graph.num_nodes**2, 1)
+    assert_invariant(read, graphs)

@@ -1,7 +1,8 @@
 """Measures what a test, a family or any model can tell apart, and what that means for a dataset."""
 
 from pyg_expressive.separation._audit import Audit, audit
-from pyg_expressive.separation._brec import BRECResult, PairResult, evaluate_brec
+from pyg_expressive.separation._brec import evaluate_brec
+from pyg_expressive.separation._brec_result import BRECResult, PairResult
 from pyg_expressive.separation._families import matching_test
 from pyg_expressive.separation._noise import UnreliableModelError
 from pyg_expressive.separation._partition import Partition

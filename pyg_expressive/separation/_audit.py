@@ -1,4 +1,4 @@
-"""The best that any model within a test can do on a dataset."""
+"""The best that any model within a separator can do on a dataset."""
 
 import functools
 from collections.abc import Sequence
@@ -12,10 +12,15 @@ from torch_geometric.data import Data
 
 from pyg_expressive._graph import as_index, as_rows, check_choice
 from pyg_expressive._graph_list import unbatched
+from pyg_expressive._harness.graphs import Transform
+from pyg_expressive.separation._labels import Labels
 from pyg_expressive.separation._partition import Partition
-from pyg_expressive.wl import WLTest, refine
+from pyg_expressive.separation._separate import Options, Separator, resolve_separator, separate
+from pyg_expressive.separation._targets import default_target, read_targets
+from pyg_expressive.wl._labels import Columns, Names
 
 Items = Tensor | np.ndarray | Sequence[int]
+_STRUCTURE = {"edge_index", "adj_t", "num_nodes"}
 
 
 class Audit:
@@ -32,9 +37,11 @@ class Audit:
 
     Attributes:
         partition: The classes.
-        num_items: The number of graphs or nodes.
+        num_items: The number of graphs, nodes or pairs.
         num_classes: The number of classes.
         task: The task, or ``None`` if there are no targets.
+        unread: The attributes of the dataset that :func:`audit` did not read. A model that reads
+            one of them may do better than these figures.
 
     Example:
         >>> result = Audit(Partition([0, 0, 0, 1]), torch.tensor([1, 1, 0, 0]))
@@ -43,6 +50,8 @@ class Audit:
         >>> Audit(Partition([0, 0, 0, 1]), torch.tensor([0.0, 0.0, 3.0, 5.0])).min_mse
         1.5
     """
+
+    unread: tuple[str, ...] = ()
 
     def __init__(self, partition: Partition, targets: Tensor | None, task: str | None = None):
         if not isinstance(partition, Partition):
@@ -129,6 +138,7 @@ class Audit:
             best = f", max_correct={self.max_correct}, ceiling={self.ceiling:.4f}"
         elif self.task == "regression":
             best = f", min_mse={self.min_mse:.4g}, min_mae={self.min_mae:.4g}"
+        best += f", unread={self.unread}" if self.unread else ""
         return f"Audit(num_items={self.num_items}, num_classes={self.num_classes}{best})"
 
     def _require(self, figure: str, *tasks: str) -> None:
@@ -170,28 +180,52 @@ class Audit:
 
 def audit(
     dataset: Any,
-    test: str | WLTest = "1-WL",
+    test: Separator = "1-WL",
     *,
     level: str = "graph",
     target: str | Tensor | None = None,
     task: str | None = None,
-    **options: Any,
+    transform: Transform | None = None,
+    rounds: int | None = None,
+    node_attrs: Names = None,
+    edge_attrs: Names = None,
+    graph_attrs: Names = None,
+    node_columns: Columns = None,
+    edge_columns: Columns = None,
+    trials: int = 2,
+    seed: int = 0,
+    progress: bool = False,
 ) -> Audit:
     r"""Finds the best fit to a dataset that any model bounded by a test can reach.
 
     If a stronger test gives the same figures, a more expressive model has nothing to gain here.
+    By default the labels are ``x``, ``edge_attr``, ``edge_weight`` and ``graph_attr``. The result's
+    ``unread`` names the other attributes, such as ``pos``: the bound does not hold for a model that
+    reads them.
 
     Args:
         dataset: A dataset, a ``Batch``, or a sequence of ``Data`` or networkx graphs.
-        test: ``"1-WL"``, ``"k-WL"`` or ``"k-FWL"``. At node level, ``"1-WL"`` bounds models that
-            only pass messages, and ``"2-WL"`` those that also see the whole graph, as
-            :class:`~pyg_expressive.nn.MPNN` does.
-        level: ``"graph"`` or ``"node"``: what the targets belong to.
-        target: The name of the attribute that holds them, by default ``y`` if there is one; or a
-            tensor with a row for each graph or node.
-        task: ``"classification"`` or ``"regression"``. By default, real targets mean regression.
-        **options: For :func:`~pyg_expressive.wl.refine`: ``rounds``, ``node_attrs``,
-            ``edge_attrs``, ``progress``, ….
+        test: Any separator of :func:`partition`: a test, a family, or a function that returns a
+            fresh model. A model's figures come from what random weights separate, so other weights
+            may beat them. At node and edge level, ``"1-WL"`` bounds models that only pass messages,
+            and ``"2-WL"`` those that also see the whole graph, as :class:`~pyg_expressive.nn.MPNN`
+            does.
+        level: What the targets belong to: ``"graph"``, ``"node"``, or ``"edge"`` for the pairs of
+            each graph's ``edge_label_index``, by default its arcs.
+        target: The name of the attribute that holds them, or a tensor with a row for each item. By
+            default ``y`` if there is one, and at edge level first ``edge_label``.
+        task: ``"classification"`` or ``"regression"``. By default, real targets mean regression,
+            but for an ``edge_label`` of zeros and ones, which PyG's link split stores as reals.
+        transform: Preprocessing, as in :func:`partition`. Targets are read after it.
+        rounds: For a test, the number of rounds; by default, until stable.
+        node_attrs: For a test or a family, the attributes that label nodes. ``()`` means none.
+        edge_attrs: Those that label arcs.
+        graph_attrs: Those that label whole graphs.
+        node_columns: The columns to keep, as in :func:`~pyg_expressive.wl.refine`.
+        edge_columns: The same for arcs.
+        trials: For a family or a model, the number of random networks.
+        seed: Fixes their weights, and the relabellings.
+        progress: Whether to show a progress bar.
 
     Example:
         >>> from pyg_expressive.datasets import CSL
@@ -200,58 +234,31 @@ def audit(
         >>> audit(CSL(), "2-FWL").ceiling
         1.0
     """
-    check_choice("level", level, ("graph", "node"))
     check_choice("task", task, (None, "classification", "regression"))
+    labels = Labels(node_attrs, edge_attrs, node_columns, edge_columns, graph_attrs)
+    options = Options(level, trials, seed, progress, transform, rounds, labels)
     dataset = unbatched(dataset, "dataset")  # Read once: a transform may be slow or random.
-    coloring = refine(dataset, test, **options)
-    classes = coloring.graph_class if level == "graph" else coloring.node_class
-    if target is None or isinstance(target, str):
-        target = _read_targets(dataset, target, level)
-    return Audit(Partition(classes), target, task)
+    classes, graphs, saw = separate(resolve_separator(test), dataset, options)
+    # A network's copy of a networkx graph holds its features alone.
+    graphs = dataset if transform is None else graphs
+    key = target if isinstance(target, str) else None
+    key = default_target(graphs, level) if target is None else key
+    targets: Any = target if key is None else read_targets(graphs, key, level)
+    if key == "edge_label" and targets is not None and ((targets == 0) | (targets == 1)).all():
+        task = task or "classification"
+
+    result = Audit(classes, targets, task)
+    used = {*_STRUCTURE, key, *(["edge_label_index"] if level == "edge" else [])}
+    names = _attribute_names(dataset) | _attribute_names(graphs)
+    result.unread = tuple(sorted(name for name in names - used if not saw(name)))
+    return result
 
 
-def _read_targets(graphs: Sequence[Data | nx.Graph], name: str | None, level: str) -> Tensor | None:
-    key = name or "y"
-    found = [_target_of(graph, key, level) for graph in graphs]
-    if name is None and all(values is None for values in found):
-        return None
-    rows, per_node = [], []
-    for i, (graph, values) in enumerate(zip(graphs, found, strict=True)):
-        num_nodes = len(graph) if isinstance(graph, nx.Graph) else graph.num_nodes
-        if level == "node" and not num_nodes:
-            continue  # An empty list is real, and would turn labels into a regression.
-        if values is None:
-            raise ValueError(f"Graph {i} has no {level} target {key!r}")
-        try:
-            # Through numpy, Python's floats keep their precision.
-            values = values if isinstance(values, Tensor) else torch.tensor(np.asarray(values))
-        except (TypeError, ValueError, RuntimeError):
-            raise TypeError(f"The target {key!r} of graph {i} must be numbers") from None
-        if level == "graph":
-            rows.append(values.reshape(1, -1))
-            per_node.append(values.shape[:1] == (num_nodes,))
-        elif values.shape[:1] == (num_nodes,):
-            rows.append(as_rows(key, values, None, "node"))
+def _attribute_names(graphs: list[Data | nx.Graph]) -> set[str]:
+    names: set[Any] = set()
+    for graph in graphs:
+        if isinstance(graph, Data):
+            names.update(graph.keys())
         else:
-            raise ValueError(
-                f"The target {key!r} of graph {i} has shape {list(values.shape)}, not a row "
-                f"for each of its {num_nodes} nodes; for graph targets pass level='graph'"
-            )
-    # Some graphs may have as many nodes as targets by chance.
-    if per_node and all(per_node) and any(values.numel() > 1 for values in rows):
-        raise ValueError(
-            f"The target {key!r} has a row for each node; pass level='node', "
-            f"or give a graph's target the shape [1, channels]"
-        )
-    if len({values.size(1) for values in rows}) > 1:
-        raise ValueError(f"The target {key!r} must have the same number of columns in all graphs")
-    return torch.cat(rows) if rows else None
-
-
-def _target_of(graph: Data | nx.Graph, key: str, level: str) -> Any:
-    if isinstance(graph, Data):
-        return graph.get(key)
-    if level == "graph":
-        return graph.graph.get(key)
-    values = [value for _, value in graph.nodes(data=key)]
-    return None if any(value is None for value in values) else values
+            names.update(graph.graph, *graph.nodes.values(), *graph.edges.values())
+    return set(map(str, names))

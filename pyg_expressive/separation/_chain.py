@@ -6,7 +6,6 @@ whose rounding errors are wiped out between the probes. It cannot pass the famil
 it is told nothing that the family could not compute.
 """
 
-import copy
 import functools
 import warnings
 from collections.abc import Callable
@@ -14,11 +13,13 @@ from collections.abc import Callable
 import torch
 from torch_geometric.data import Data
 
-from pyg_expressive._caller import count_rows
+from pyg_expressive._harness.graphs import count_rows
+from pyg_expressive._harness.inputs import Inputs
 from pyg_expressive._memory import require_memory
 from pyg_expressive.separation._families import Family
 from pyg_expressive.separation._family_input import (
     all_pairs,
+    updated,
     with_node_classes,
     with_pair_classes,
 )
@@ -52,7 +53,7 @@ class Probes:
                 f"The {self.family} probe is too noisy on these graphs with {num_layers} layers, "
                 f"so it runs with {self.num_layers}. It may separate less than its family can",
                 RuntimeWarning,
-                stacklevel=5,
+                stacklevel=8,
             )
         return result
 
@@ -66,7 +67,11 @@ class Probes:
             return result
         # In a shorter probe no difference fades to the size of the noise.
         self.num_layers = min(self.num_layers, self.family.kind.num_layers // 2)
-        graphs = self._stabilize([graphs[i] for i in unsettled.tolist()])
+        graphs = [graphs[i] for i in unsettled.tolist()]
+        graphs = [
+            updated(labelled, edge_label_index=graph.get("edge_label_index"))
+            for graph, labelled in zip(graphs, self._stabilize(graphs), strict=True)
+        ]
         finer = torch.zeros_like(result.classes)
         for _ in range(max(trials - 1, 1)):
             finer[torch.isin(owners, unsettled)] = self._run(graphs, level).classes
@@ -88,7 +93,7 @@ class Probes:
                 num_nodes=max(sizes),
                 order=self.family.k,
             )
-            graphs = [copy.copy(g).update({"edge_label_index": all_pairs(g)}) for g in graphs]
+            graphs = [updated(g, edge_label_index=all_pairs(g)) for g in graphs]
         classes = self._run(graphs, level)
         while True:
             graphs = label(graphs, classes.classes)
@@ -102,7 +107,9 @@ class Probes:
         while True:
             try:
                 model = build(num_layers=self.num_layers)
-                return partition_by_output(model, graphs, level, self.progress, warn)
+                return partition_by_output(
+                    model, Inputs(graphs), level, self.progress, warn=warn, is_probe=True
+                )
             except UnreliableModelError:
                 # Sums over hundreds of neighbours magnify rounding errors in every layer.
                 if self.num_layers == 1:

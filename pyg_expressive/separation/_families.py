@@ -29,10 +29,11 @@ KINDS = {
 
 
 class Family(NamedTuple):
-    """A model class at one order."""
+    """A model class at one order and, if it is sparse, one radius."""
 
     name: str  # A key of `KINDS`.
     k: int
+    radius: int | None = None
 
     @property
     def kind(self) -> Kind:
@@ -41,24 +42,35 @@ class Family(NamedTuple):
     @property
     def test(self) -> WLTest:
         """The test that bounds it. An MPNN sees the whole graph, as 2-WL does."""
-        return parse_test(f"{max(self.k, 2)}-{self.kind.test}")
+        return parse_test(f"{max(self.k, 2)}-{self.kind.test}{self._suffix}")
 
     @property
     def knows_pairs(self) -> bool:
         """Whether a pair's colour holds more than its nodes' and its arcs', such as a distance."""
         return strength(self.test) > 2
 
+    @property
+    def _suffix(self) -> str:
+        return "" if self.radius is None else f"@{self.radius}"
+
     def __str__(self) -> str:
-        return self.name if self.k == 1 else f"{self.k}-{self.name}"
+        return self.name if self.k == 1 else f"{self.k}-{self.name}{self._suffix}"
 
 
 def parse_family(name: str) -> Family:
     if not isinstance(name, str):
         raise TypeError(f"'family' must be a name such as 'MPNN' or '2-FGNN', got {name!r}")
-    match = re.fullmatch(r"MPNN|([0-9]{1,4})-([LF]GNN)", name.strip().upper())
-    if match is None or (match[1] and int(match[1]) < 2):
-        raise ValueError(f"'family' must be 'MPNN', 'k-LGNN' or 'k-FGNN' with k ≥ 2, got {name!r}")
-    return Family(match[2], int(match[1])) if match[1] else Family("MPNN", 1)
+    match = re.fullmatch(r"MPNN|([0-9]{1,4})-([LF]GNN)(?:@([0-9]{1,18}))?", name.strip().upper())
+    if match and not match[1]:
+        return Family("MPNN", 1)
+    if match and int(match[1]) >= 2 and not match[3]:
+        return Family(match[2], int(match[1]))
+    if match and int(match[1]) >= 2 and match[2] == "FGNN" and int(match[3]) >= 1:
+        return Family(match[2], int(match[1]), int(match[3]))
+    raise ValueError(
+        f"'family' must be 'MPNN', 'k-LGNN', 'k-FGNN' or 'k-FGNN@r' with k ≥ 2 and a radius r ≥ 1, "
+        f"got {name!r}"
+    )
 
 
 def parse_separator(name: str | WLTest) -> WLTest | Family:
@@ -68,8 +80,9 @@ def parse_separator(name: str | WLTest) -> WLTest | Family:
         return parse_family(name)
     except ValueError:
         raise ValueError(
-            f"'separator' must name a test ('1-WL', 'k-WL', 'k-FWL') or a family "
-            f"('MPNN', 'k-LGNN', 'k-FGNN'), with a number of at least 2 for k, got {name!r}"
+            f"'separator' must name a test, such as '1-WL' or '2-FWL', or a family ('MPNN', "
+            f"'k-LGNN', 'k-FGNN', 'k-FGNN@r') with a number of at least 2 for k and a radius r of "
+            f"at least 1, got {name!r}"
         ) from None
 
 
@@ -77,15 +90,15 @@ def matching_test(family: str) -> str:
     """The test that separates the same simple undirected graphs, and nodes, as a family.
 
     Example:
-        >>> [matching_test(family) for family in ("MPNN", "3-LGNN", "3-FGNN")]
-        ['2-WL', '3-WL', '3-FWL']
+        >>> [matching_test(family) for family in ("MPNN", "3-LGNN", "3-FGNN", "2-FGNN@2")]
+        ['2-WL', '3-WL', '3-FWL', '2-FWL@2']
     """
     return parse_family(family).test.name
 
 
 def strength(test: WLTest) -> int:
     """The k of the weakest k-WL that separates all the graphs that a test does."""
-    return test.k + test.folklore
+    return 3 if test.variant else test.k + test.folklore
 
 
 def families(test: WLTest, simple: bool) -> list[str]:
@@ -97,4 +110,6 @@ def families(test: WLTest, simple: bool) -> list[str]:
     able = [Family("LGNN", max(k, 2)), Family("FGNN", max(k - 1, 2))]
     if k <= (2 if simple else 1):
         able.append(Family("MPNN", 1))
-    return [str(family) for family in sorted(able, key=lambda family: family.k)]
+    able.sort(key=lambda family: family.k)
+    sparse = [] if test.radius is None else [Family("FGNN", test.k, test.radius)]
+    return [str(family) for family in sparse + able]

@@ -1,35 +1,54 @@
 """Writes labels as the features that a probe reads best."""
 
+import copy
+from typing import Any
+
+import networkx as nx
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from pyg_expressive._graph import as_rows
+from pyg_expressive._graph import as_pairs
+from pyg_expressive._harness.graphs import as_graph_list
+from pyg_expressive.separation._labels import Labels, ranks
+from pyg_expressive.wl._input import read_graph
 
 CODE_WIDTH = 4
 
 
-def recode(graphs: list[Data]) -> list[Data]:
-    """Replaces each distinct label by a random vector of moderate size.
+def recode(graphs: list[Any], labels: Labels, level: str) -> list[Data]:
+    """Reads labels as the tests do, and replaces each by a random vector of moderate size.
 
     The probe then meets no label that is huge, NaN or within rounding of another, and the sum over
     parallel arcs tells which labels went into it.
     """
-    node_codes = _label_codes(graphs, ("x",), "node")
-    arc_codes = _label_codes(graphs, ("edge_attr", "edge_weight"), "arc")
-    return [
-        Data(x, graph.edge_index.cpu(), edge_attr, num_nodes=graph.num_nodes)
-        for graph, x, edge_attr in zip(graphs, node_codes, arc_codes, strict=True)
-    ]
+    if not any(isinstance(graph, nx.Graph) for graph in graphs):
+        graphs = as_graph_list(graphs)
+    nodes, arcs = labels.nodes, labels.arcs
+    read = [read_graph(f"graphs[{i}]", graph, nodes, arcs) for i, graph in enumerate(graphs)]
+    sizes = [part.node_labels.size for part in read]
+    # The models append a graph's own features to those of each node.
+    owners = labels.of_graphs(graphs).repeat_interleave(torch.tensor(sizes, dtype=torch.long))
+    node_labels = ranks([part.node_labels for part in read]) * len(graphs) + owners
+    arc_labels = ranks([part.arc_labels for part in read])
+    node_codes = _label_codes(node_labels, sizes)
+    arc_codes = _label_codes(arc_labels, [part.arc_labels.size for part in read])
+
+    recoded = []
+    for graph, part, x, edge_attr in zip(graphs, read, node_codes, arc_codes, strict=True):
+        data = Data(x, torch.from_numpy(part.arcs), edge_attr, num_nodes=part.node_labels.size)
+        if level == "edge":
+            pairs = graph.get("edge_label_index") if isinstance(graph, Data) else None
+            pairs = data.edge_index if pairs is None else as_pairs("edge_label_index", pairs)
+            data.edge_label_index = pairs.cpu()
+        recoded.append(data)
+    return recoded
 
 
 def with_node_classes(graphs: list[Data], classes: Tensor) -> list[Data]:
     """The graphs with each node labelled by its class."""
     codes = _codes(classes, [graph.num_nodes for graph in graphs])
-    return [
-        Data(x, graph.edge_index, graph.edge_attr, num_nodes=graph.num_nodes)
-        for graph, x in zip(graphs, codes, strict=True)
-    ]
+    return [updated(graph, x=x) for graph, x in zip(graphs, codes, strict=True)]
 
 
 def with_pair_classes(graphs: list[Data], classes: Tensor) -> list[Data]:
@@ -45,20 +64,13 @@ def all_pairs(graph: Data) -> Tensor:
     return torch.ones(graph.num_nodes, graph.num_nodes, dtype=torch.bool).nonzero().t()
 
 
-def _label_codes(graphs: list[Data], names: tuple[str, ...], unit: str) -> list[Tensor | None]:
-    sizes = [graph.num_nodes if unit == "node" else graph.num_edges for graph in graphs]
-    columns = []
-    for name in names:
-        if name in graphs[0]:
-            rows = [as_rows(name, g[name], n, unit) for g, n in zip(graphs, sizes, strict=True)]
-            if len({values.size(1) for values in rows}) > 1:
-                raise ValueError(f"'{name}' must have the same number of columns in all graphs")
-            values = torch.cat([values.to_dense() for values in rows]).cpu()
-            columns += [values.nan_to_num(0, torch.inf, -torch.inf), values.isnan()]
-    if not any(values.numel() for values in columns):
-        return [None] * len(graphs)
-    ranks = [values.unique(return_inverse=True)[1] for values in columns]
-    return list(_codes(torch.cat(ranks, dim=1).unique(dim=0, return_inverse=True)[1], sizes))
+def updated(graph: Data, **attributes: Tensor | None) -> Data:
+    return copy.copy(graph).update(attributes)
+
+
+def _label_codes(labels: Tensor, sizes: list[int]) -> tuple[Tensor | None, ...]:
+    distinct, classes = labels.unique(return_inverse=True)
+    return _codes(classes, sizes) if len(distinct) > 1 else (None,) * len(sizes)
 
 
 def _codes(classes: Tensor, sizes: list[int]) -> tuple[Tensor, ...]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -10,8 +10,16 @@ from torch.nn.parameter import is_lazy
 from torch_geometric.data import Data
 from tqdm import tqdm
 
-from pyg_expressive._caller import Caller, count_rows, relabel
-from pyg_expressive.nn import TupleLift
+from pyg_expressive._harness.caller import Caller
+from pyg_expressive._harness.graphs import count_rows
+from pyg_expressive._harness.inputs import Copy, Inputs
+from pyg_expressive._harness.rounding import (
+    rounded_attributes,
+    with_other_rounding,
+    without_rounding,
+)
+from pyg_expressive.nn import FGNN, LGNN, MPNN, TupleLift
+from pyg_expressive.separation._clusters import cluster
 from pyg_expressive.separation._partition import Partition
 
 # Outputs differ if they are this many times further apart than relabellings of one graph.
@@ -19,6 +27,12 @@ MARGIN = 100
 # Noise is a share of the outputs' size. Float64 rounding gives about 1e-15, float32 1e-7.
 MAX_NOISE = 1e-6
 NOT_INVARIANT = 1e-3
+# A sum of n like terms may be off by n / 4 epsilons, in every order. The margin covers this many.
+TERMS_WITHIN_MARGIN = 50
+# One draw of the features' rounding errors may happen to cancel.
+ROUNDING_DRAWS = 3
+# If those errors move the outputs by more, the margin around them would leave no gap.
+MAX_SHIFT = 1e-4
 # Small batches stay in the processor's cache.
 TUPLES_PER_BATCH = 2**14
 
@@ -29,50 +43,95 @@ class UnreliableModelError(ValueError):
 
 @torch.no_grad()
 def partition_by_output(
-    model: torch.nn.Module, graphs: list[Data], level: str, progress: bool, warn: bool = True
+    model: torch.nn.Module,
+    inputs: Inputs,
+    level: str,
+    progress: bool,
+    *,
+    warn: bool = True,
+    is_probe: bool = False,
 ) -> Partition:
     """The classes of one model. Draws relabellings from torch's global generator.
 
-    ``warn`` says whether to report a class that is wider than the noise.
+    ``warn`` says whether to report a class that is wider than the noise. A family's probe gets
+    exact features, and gives one output only to items whose sums are of one length.
     """
-    call = Caller(model.double().eval(), torch.float64)
+    call, graphs = Caller(model.double().eval(), torch.float64), inputs.graphs
     original = torch.cat(_run(call, graphs, level, progress))
     if len(original) == 0:
         return Partition([])
+    inputs.settle(call, level)
+    # In another order too, so that a model which mixes graphs shows it.
+    order = torch.randperm(len(graphs), device="cpu").tolist()
+    copies = {i: inputs.relabelled(i, level) for i in order}
 
-    # Other batches too, so that a model which mixes graphs shows it.
-    order = torch.randperm(len(graphs)).tolist()
-    copies = [relabel(graphs[i], torch.default_generator) for i in order]
-    with _last_digits_changed(model):
-        outputs = _run(call, [graph for graph, _ in copies], level, progress)
-    restored = {
-        i: out[rows[level]] for i, out, (_, rows) in zip(order, outputs, copies, strict=True)
-    }
-    relabelled = torch.cat([restored[i] for i in range(len(graphs))])
+    rescale = _rescaler(original)
+    rounded = {} if is_probe else rounded_attributes(graphs, _features(call, graphs[0]))
+    shifts = original.new_zeros(len(original), 0, dtype=torch.float64)
+    for _ in range(ROUNDING_DRAWS if rounded else 0):
+        moved = torch.cat(_run(call, with_other_rounding(graphs, rounded), level, progress))
+        shifts = torch.cat([shifts, (rescale(moved) - rescale(original)).nan_to_num(0, 0, 0)], 1)
+    if _largest(shifts) > MAX_SHIFT:
+        _warn_of_rounding(model, list(rounded), _largest(shifts))
+        merged = without_rounding([*graphs, *(copy.graph for copy in copies.values())], rounded)
+        copies = {
+            i: Copy(g, copies[i].rows) for i, g in zip(order, merged[len(order) :], strict=True)
+        }
+        original = torch.cat(_run(call, merged[: len(order)], level, progress))
+        shifts = shifts[:, :0]
 
+    errors = 1.0 if is_probe else max(_longest_uneven_sum(graphs, level) / TERMS_WITHIN_MARGIN, 1)
+    with _last_digits_changed(model, errors):
+        relabelled = _run_copies(call, copies, level, progress)
     finite = original.isfinite().all(1) & relabelled.isfinite().all(1)
     if not finite.all():
         raise UnreliableModelError(
             f"The model returns NaN or infinity for {level} {int((~finite).nonzero()[0])}"
         )
     epsilon = torch.finfo(original.dtype if original.is_floating_point() else torch.float64).eps
-    original, relabelled = _rescale(original.double(), relabelled.double())
+    original, relabelled = rescale(original), rescale(relabelled)
     noise, worst = (original - relabelled).abs().amax(1).max(0)
-    _check_noise(
-        float(noise), f"{level} {int(worst)}", "invariant" if level == "graph" else "equivariant"
-    )
+    # A transform computes the features of a copy anew, with other rounding errors.
+    if noise > MAX_NOISE + (0 if inputs.transform is None else MARGIN * _largest(shifts)):
+        raise _noise_error(float(noise), int(worst), call, inputs, level)
     # A model without weights may show no noise at all.
-    floor = epsilon * max(float(original.abs().max()), 1.0)
-    threshold = MARGIN * max(float(noise), floor)
-    classes = _cluster(original, threshold)
-    if warn:
-        _check_widths(original, classes, threshold)
-    return classes
+    floor = errors * epsilon * max(float(original.abs().max()), 1.0)
+    return cluster(original, MARGIN * max(float(noise), floor), MARGIN * shifts, warn)
+
+
+def _largest(values: Tensor) -> float:
+    return float(values.abs().max()) if values.numel() else 0.0
+
+
+def _warn_of_rounding(model: torch.nn.Module, keys: list[str], shift: float) -> None:
+    # Ours read the values themselves. Another may read only a function of several, a distance.
+    if not isinstance(model, (MPNN, LGNN, FGNN)):
+        warnings.warn(
+            f"One rounding error in {', '.join(map(repr, keys))} changes an output by {shift:.1e} "
+            f"of its size, so values that differ by more than rounding are taken as exact. "
+            f"Rotated copies of one molecule, say, may be separated; compute them in float64",
+            RuntimeWarning,
+            stacklevel=9,
+        )
+
+
+def _features(call: Caller, graph: Data) -> list[str]:
+    keys = sorted(set(graph.keys()) - {"y", "edge_label"})
+    return [key for key in keys if call.is_offered(key)]
+
+
+def _longest_uneven_sum(graphs: list[Data], level: str) -> int:
+    """The most terms of a sum that may meet a shorter one, as in the means over two cycles."""
+    lengths = [int(row.bincount().max()) for g in graphs for row in g.edge_index if len(row)]
+    for sizes in ({g.num_nodes for g in graphs}, {g.edge_index.size(1) for g in graphs}):
+        if len(sizes) > 1 or level != "graph":
+            lengths.append(max(sizes))
+    return max(lengths, default=0)
 
 
 @contextlib.contextmanager
-def _last_digits_changed(model: torch.nn.Module) -> Iterator[None]:
-    """Moves each weight by about one rounding error, for a while.
+def _last_digits_changed(model: torch.nn.Module, errors: float) -> Iterator[None]:
+    """Moves each weight by so many rounding errors, for a while.
 
     Relabelling a very symmetric graph changes no rounding error, and so would not show how much
     the model magnifies those that come with another place in the batch, or an equivalent graph.
@@ -81,7 +140,7 @@ def _last_digits_changed(model: torch.nn.Module) -> Iterator[None]:
     saved = [weight.clone() for weight in weights]
     for weight in weights:
         weight.addcmul_(
-            weight, 2 * torch.rand_like(weight) - 1, value=torch.finfo(weight.dtype).eps
+            weight, 2 * torch.rand_like(weight) - 1, value=errors * torch.finfo(weight.dtype).eps
         )
     try:
         yield
@@ -90,15 +149,27 @@ def _last_digits_changed(model: torch.nn.Module) -> Iterator[None]:
             weight.copy_(value)
 
 
+def _run_copies(call: Caller, copies: dict[int, Copy], level: str, progress: bool) -> Tensor:
+    """The outputs on the copy of each graph, in the order of the originals' items."""
+    outputs = _run(call, [graph for graph, _ in copies.values()], level, progress)
+    restored = {}
+    for (i, (_, rows)), out in zip(copies.items(), outputs, strict=True):
+        if rows is None:
+            raise UnreliableModelError(f"'transform' gives a copy of graph {i} other {level}s")
+        restored[i] = out[rows]
+    return torch.cat([restored[i] for i in range(len(copies))])
+
+
 def _run(call: Caller, graphs: list[Data], level: str, progress: bool) -> list[Tensor]:
     # A pooling that is not told the batch's size has no rows for empty graphs at its end.
     filler = sorted((g for g in graphs if g.num_nodes), key=lambda g: g.num_nodes)[:1]
     outputs: list[Tensor] = []
+    together = call.can_batch(graphs)
     with contextlib.ExitStack() as stack:
         if progress:  # Even a disabled bar starts a thread.
             bar = stack.enter_context(tqdm(total=len(graphs), unit="graph", leave=False))
-        for batch in _batches(call, graphs):
-            run = batch + filler if call.takes_batch and batch[-1].num_nodes == 0 else batch
+        for batch in _batches(call, graphs, together):
+            run = batch + filler if together and batch[-1].num_nodes == 0 else batch
             rows = call.rows(run, level).cpu().split([count_rows(graph, level) for graph in run])
             outputs += rows[: len(batch)]
             if progress:
@@ -106,10 +177,10 @@ def _run(call: Caller, graphs: list[Data], level: str, progress: bool) -> list[T
     return outputs
 
 
-def _batches(call: Caller, graphs: list[Data]) -> Iterator[list[Data]]:
+def _batches(call: Caller, graphs: list[Data], together: bool) -> Iterator[list[Data]]:
     assert isinstance(call.model, torch.nn.Module)
     orders = [m.k for m in call.model.modules() if isinstance(m, TupleLift)]
-    budget = TUPLES_PER_BATCH if call.takes_batch else 0
+    budget = TUPLES_PER_BATCH if together else 0
     batch: list[Data] = []
     rows = 0
     for graph in graphs:
@@ -122,52 +193,31 @@ def _batches(call: Caller, graphs: list[Data]) -> Iterator[list[Data]]:
     yield batch
 
 
-def _rescale(original: Tensor, relabelled: Tensor) -> tuple[Tensor, Tensor]:
+def _rescaler(original: Tensor) -> Callable[[Tensor], Tensor]:
     """Linear up to the typical output and logarithmic beyond, like rounding errors themselves.
 
     So one threshold serves all graphs, and a huge one does not drown the small ones.
     """
-    sizes = original.abs().amax(1)
+    sizes = original.double().abs().amax(1)
     typical = sizes[sizes > 0].median() if sizes.any() else 1.0
-    return (original / typical).asinh(), (relabelled / typical).asinh()
+    return lambda outputs: (outputs.double() / typical).asinh()
 
 
-def _check_noise(noise: float, item: str, symmetry: str) -> None:
-    change = f"relabelling changes the output for {item} by {noise:.1e} of its size"
+def _noise_error(noise: float, item: int, call: Caller, inputs: Inputs, level: str) -> Exception:
+    counts = torch.tensor([count_rows(graph, level) for graph in inputs.graphs])
+    owner = int(torch.repeat_interleave(counts)[item])
+    if cause := inputs.unrelabelled(call, owner):
+        return UnreliableModelError(cause)
+    change = f"relabelling changes the output for {level} {item} by {noise:.1e} of its size"
     if noise > NOT_INVARIANT:
-        raise UnreliableModelError(
-            f"The model is not {symmetry}: {change}. It depends on the order of nodes or arcs, "
-            f"on the other graphs of a batch or on random numbers, or it blows up rounding errors"
+        problem = (
+            f"not {'invariant' if level == 'graph' else 'equivariant'}: {change}. It depends on "
+            f"the order of nodes or arcs, on the other graphs of a batch or on random numbers, "
+            f"or it blows up rounding errors"
         )
-    if noise > MAX_NOISE:
-        raise UnreliableModelError(
-            f"The model is too noisy to judge: {change}, and the limit is {MAX_NOISE:.0e}. "
+    else:
+        problem = (
+            f"too noisy to judge: {change}, and the limit is {MAX_NOISE:.0e}. "
             f"Use fewer layers or smaller weights, and let it compute in float64 throughout"
         )
-
-
-def _cluster(outputs: Tensor, threshold: float) -> Partition:
-    """Splits classes at each gap over ``threshold`` in a channel, until none is left."""
-    classes, before = torch.zeros(len(outputs), dtype=torch.long), 0
-    while (num_classes := int(classes.max()) + 1) not in (before, len(outputs)):
-        before = num_classes
-        for channel in outputs.t():
-            order = channel.argsort()
-            order = order[classes[order].argsort(stable=True)]
-            starts = (channel[order].diff() > threshold) | (classes[order].diff() > 0)
-            classes[order[1:]] = starts.cumsum(0)
-    return Partition(classes)
-
-
-def _check_widths(outputs: Tensor, classes: Partition, threshold: float) -> None:
-    index = classes.classes[:, None].expand_as(outputs)
-    blank = outputs.new_zeros(classes.num_classes, outputs.size(1))
-    highest = blank.scatter_reduce(0, index, outputs, "amax", include_self=False)
-    lowest = blank.scatter_reduce(0, index, outputs, "amin", include_self=False)
-    if (highest - lowest).max() > threshold:
-        warnings.warn(
-            "The model is too noisy to judge some items: their outputs lie so close together that "
-            "they were put in one class, although its ends differ. It may separate more than this",
-            RuntimeWarning,
-            stacklevel=6,
-        )
+    return UnreliableModelError(f"The model is {problem}{inputs.guesses(call, owner)}")

@@ -8,6 +8,7 @@ import torch
 from torch_geometric.nn import Linear
 
 from pyg_expressive._graph import check_integer
+from pyg_expressive._harness.seeds import forked
 from pyg_expressive.nn import FGNN, LGNN, MPNN, EquivariantLinear
 from pyg_expressive.separation._families import parse_family
 
@@ -32,7 +33,8 @@ def probe(
     function. That is good for telling graphs apart and bad for learning.
 
     Args:
-        family: ``"MPNN"``, ``"k-LGNN"`` or ``"k-FGNN"``, with :math:`k \geq 2`.
+        family: ``"MPNN"``, ``"k-LGNN"``, ``"k-FGNN"`` or the sparse ``"k-FGNN@r"``, with
+            :math:`k \geq 2`.
         in_channels: The number of node features, which should be of about unit size; ``0`` takes
             ``x=None``.
         level: ``"graph"``, ``"node"`` or ``"edge"``.
@@ -75,8 +77,10 @@ def probe(
     }
     if parsed.k > 1:
         options |= {"k": parsed.k, "degrees": False}
+    if parsed.radius is not None:
+        options["radius"] = parsed.radius
     # A seed gives the same probe however the models draw their own first weights.
-    with torch.random.fork_rng(devices=[]):
+    with forked():
         model = kind.model(**options).double()
     for module in model.modules():
         if isinstance(module, EquivariantLinear):

@@ -1,20 +1,28 @@
 """Finds the partition of a test, a family or a model."""
 
-import contextlib
-from collections.abc import Callable, Iterator
-from typing import Any
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import networkx as nx
 import torch
 from torch_geometric.data import Data
 
-from pyg_expressive._caller import as_graph_list, count_rows
 from pyg_expressive._graph import check_choice, check_integer
-from pyg_expressive.separation._chain import Probes, probe_builder
+from pyg_expressive._graph_list import named_graphs, networkx_arcs, unbatched
+from pyg_expressive._harness.caller import Caller
+from pyg_expressive._harness.graphs import UNITS, Transform, as_graph_list, count_rows
+from pyg_expressive._harness.inputs import Inputs
+from pyg_expressive._harness.rounding import rounded_attributes, without_rounding
+from pyg_expressive._harness.seeds import seeded
+from pyg_expressive.separation._chain import Probes
 from pyg_expressive.separation._families import Family, parse_separator
 from pyg_expressive.separation._family_input import recode
-from pyg_expressive.separation._noise import partition_by_output
+from pyg_expressive.separation._labels import Labels
+from pyg_expressive.separation._noise import UnreliableModelError, partition_by_output
 from pyg_expressive.separation._partition import Partition
 from pyg_expressive.wl import WLTest, refine
+from pyg_expressive.wl._labels import Columns, Names
 
 Builder = Callable[[], torch.nn.Module]
 Separator = str | WLTest | Builder
@@ -28,31 +36,51 @@ def partition(
     trials: int = 2,
     seed: int = 0,
     progress: bool = False,
+    transform: Transform | None = None,
+    rounds: int | None = None,
+    node_attrs: Names = None,
+    edge_attrs: Names = None,
+    graph_attrs: Names = None,
+    node_columns: Columns = None,
+    edge_columns: Columns = None,
 ) -> Partition:
-    r"""Sorts graphs, or their nodes, into the classes that a test or a model cannot tell apart.
+    r"""Sorts graphs, nodes or pairs into the classes that a test or a model cannot tell apart.
 
     A network is built afresh for each trial and run in float64 and eval mode, on the graphs and on
     copies with shuffled nodes and arcs, the second time with the last digit of each weight changed.
     The largest difference between a graph and its copy is the rounding noise. Two items are
-    separated if, in some trial, their outputs differ by over 100 times that. So a separation is
-    strong evidence, while two items in one class may yet be told apart by other weights.
+    separated if, in some trial, their outputs differ by over 100 times that, and over 100 times
+    what the rounding of their real features can do. So a separation is strong evidence, while two
+    items in one class may yet be told apart by other weights.
 
     A family is not held to the depth of one :func:`probe`. Where the first leaves items together,
     further probes each get the classes of the one before as labels, until one splits nothing.
 
     Args:
-        separator: The name of a test (``"1-WL"``, ``"3-WL"``, ``"2-FWL"``, …); the name of a family
-            (``"MPNN"``, ``"3-LGNN"``, ``"2-FGNN"``, …), which runs its :func:`probe`; or a function
-            that returns a fresh model. Tests and families read ``x``, ``edge_attr`` and
-            ``edge_weight`` as labels that are equal or not. A model gets them as they are: it is
-            called as ``model(x, edge_index)``, plus each further argument that it names and the
-            batch has, or as ``model(data)``. Graphs without ``x`` get a column of ones.
+        separator: The name of a test (``"1-WL"``, ``"2-FWL@2"``, ``"subgraph-WL"``, …); the name of
+            a family (``"MPNN"``, ``"3-LGNN"``, ``"2-FGNN"``, …), which runs its :func:`probe`; or a
+            function that returns a fresh model. Tests and families read ``x``, ``edge_attr``,
+            ``edge_weight`` and ``graph_attr`` as labels that are equal or not. A model gets them as
+            they are: it is called as ``model(x, edge_index)``, plus each further argument that it
+            names and the batch has, or as ``model(data)``. Graphs without ``x`` get a column of
+            ones.
         graphs: A dataset, a ``Batch``, or a sequence of ``Data`` or networkx graphs.
-        level: ``"graph"``, or ``"node"`` for the nodes of all graphs, graph after graph.
+        level: ``"graph"``; ``"node"`` for the nodes of all graphs, graph after graph; or
+            ``"edge"`` for the pairs of each graph's ``edge_label_index``, by default its arcs.
         trials: The number of random networks, not counting a family's chain. Fewer are run if
             every item is alone earlier.
         seed: Fixes the weights and the relabellings. The global random state is left as it was.
         progress: Whether to show a progress bar.
+        transform: Preprocessing, which is applied to each graph and again to each relabelled copy.
+            The items are those of the transformed graphs. For a test or a family, real labels that
+            it computes count as equal if they differ by rounding alone.
+        rounds: For a test, the number of rounds; by default, until stable.
+        node_attrs: For a test or a family, as in :func:`~pyg_expressive.wl.refine`.
+        edge_attrs: The same.
+        graph_attrs: The attributes that label whole graphs; by default ``graph_attr`` where
+            present. ``()`` means none.
+        node_columns: As in :func:`~pyg_expressive.wl.refine`.
+        edge_columns: The same.
 
     Raises:
         UnreliableModelError: If the model returns NaN, is not invariant, or is too noisy to judge.
@@ -65,43 +93,131 @@ def partition(
         >>> partition("2-FGNN", graphs, level="node") == partition("2-FWL", graphs, level="node")
         True
     """
-    check_choice("level", level, ("graph", "node"))
-    check_integer("trials", trials, 1)
-    return separate(resolve_separator(separator), graphs, level, trials, seed, progress, chain=True)
+    labels = Labels(node_attrs, edge_attrs, node_columns, edge_columns, graph_attrs)
+    options = Options(level, trials, seed, progress, transform, rounds, labels)
+    return separate(resolve_separator(separator), graphs, options).classes
 
 
-def separate(
-    separator: WLTest | Family | Builder,
-    graphs: Any,
-    level: str,
-    trials: int,
-    seed: int,
-    progress: bool,
-    *,
-    chain: bool,
-) -> Partition:
-    """:func:`partition` with checked options. Without ``chain`` a family is a single probe."""
-    if isinstance(separator, WLTest):
-        coloring = refine(graphs, separator, progress=progress)
-        return Partition(coloring.graph_class if level == "graph" else coloring.node_class)
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """Those of :func:`partition`. Without ``chain`` a family is a single probe."""
 
-    graphs = as_graph_list(graphs)
-    result = Partition(torch.zeros(sum(count_rows(g, level) for g in graphs), dtype=torch.long))
-    if len(result) == 0:
-        return result
-    with seeded(seed):
-        if isinstance(separator, Family):
-            probes, graphs = Probes(separator, progress), recode(graphs)
-            if chain:
-                return probes.chained(graphs, level, trials)
-        for _ in range(trials):
-            if isinstance(separator, Family):
-                result &= probes.alone(graphs, level)
-            else:
-                result &= partition_by_output(build_model(separator), graphs, level, progress)
-            if result.num_classes == len(result):
-                break
+    level: str = "graph"
+    trials: int = 2
+    seed: int = 0
+    progress: bool = False
+    transform: Transform | None = None
+    rounds: int | None = None
+    labels: Labels = dataclasses.field(default_factory=Labels)
+    chain: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("level", self.level, tuple(UNITS))
+        check_integer("trials", self.trials, 1)
+
+
+class Separation(NamedTuple):
+    classes: Partition
+    #: What the classes are of: the graphs or batches as given, or after the transform.
+    graphs: list[Any]
+    #: Whether the separator was shown an attribute of this name.
+    saw: Callable[[str], bool]
+
+
+def separate(separator: WLTest | Family | Builder, graphs: Any, options: Options) -> Separation:
+    if options.rounds is not None and not isinstance(separator, WLTest):
+        raise ValueError("'rounds' is for tests; a network runs as many as it has layers")
+    with seeded(options.seed):
+        if not isinstance(separator, (WLTest, Family)):
+            return _by_model(separator, graphs, options)
+        if options.transform is None:
+            graphs = labelled = [graph for _, graph in named_graphs(graphs)]
+        else:
+            graphs, labelled = transformed_labels(separator, graphs, options)
+        if isinstance(separator, WLTest):
+            classes = _by_test(separator, labelled, options)
+        else:
+            classes = _by_family(separator, labelled, options)
+    return Separation(classes, graphs, options.labels.names.__contains__)
+
+
+def _by_test(test: WLTest, graphs: list[Any], options: Options) -> Partition:
+    labels, level = options.labels, options.level
+    chosen = {name: value for name, value in labels.given.items() if name != "graph_attrs"}
+    chosen |= {"pairs": True} if level == "edge" else {}
+    coloring = refine(graphs, test, rounds=options.rounds, progress=options.progress, **chosen)
+    classes = Partition(getattr(coloring, f"{'pair' if level == 'edge' else level}_class"))
+    if not labels.label_graphs(graphs):
+        return classes
+    graphs = unbatched(graphs)
+    own = labels.of_graphs(graphs)
+    counts = torch.tensor([count_items(graph, level) for graph in graphs], dtype=torch.long)
+    return classes & Partition(own.repeat_interleave(counts))
+
+
+def _by_family(family: Family, graphs: list[Any], options: Options) -> Partition:
+    level, probes = options.level, Probes(family, options.progress)
+    graphs = recode(unbatched(graphs), options.labels, level)
+    size = sum(count_rows(graph, level) for graph in graphs)
+    if options.chain and size:
+        return probes.chained(graphs, level, options.trials)
+    return _over_trials(lambda: probes.alone(graphs, level), size, options.trials)
+
+
+def _by_model(build: Builder, graphs: Any, options: Options) -> Separation:
+    if given := options.labels.given:
+        raise ValueError(
+            f"'{next(iter(given))}' is for tests and families; a model gets the attributes that "
+            f"it names, and 'transform' can choose among them"
+        )
+    inputs, level = Inputs(as_graph_list(graphs), options.transform), options.level
+    calls: list[Caller] = []
+
+    def trial() -> Partition:
+        model = build_model(build)
+        calls[:] = [Caller(model, None)]
+        return partition_by_output(model, inputs, level, options.progress)
+
+    size = sum(count_rows(graph, level) for graph in inputs.graphs)
+    classes = _over_trials(trial, size, options.trials)
+    return Separation(classes, inputs.graphs, lambda key: all(c.is_offered(key) for c in calls))
+
+
+def _over_trials(trial: Callable[[], Partition], size: int, trials: int) -> Partition:
+    result = Partition(torch.zeros(size, dtype=torch.long))
+    for _ in range(trials if size else 0):
+        result &= trial()
+        if result.num_classes == size:
+            break
     return result
+
+
+def transformed_labels(
+    separator: WLTest | Family, graphs: Any, options: Options
+) -> tuple[list[Data], list[Data]]:
+    """The transformed graphs, and the same with labels that do not depend on the node order."""
+    inputs = Inputs(as_graph_list(graphs), options.transform)
+    count = len(inputs.graphs)
+    both = inputs.graphs + [inputs.relabelled(i, "graph").graph for i in range(count)]
+    computed = [key for key in inputs.computed() if key in options.labels.names]
+    both = without_rounding(both, rounded_attributes(both, computed))
+    test = separator.test if isinstance(separator, Family) else separator
+    classes = _by_test(test, both, dataclasses.replace(options, level="graph")).classes
+    if differing := (classes[:count] != classes[count:]).nonzero().flatten().tolist():
+        raise UnreliableModelError(
+            f"'transform' depends on the order of nodes or arcs, or on random numbers: {test} "
+            f"separates its results for graph {differing[0]} and for a relabelled copy"
+        )
+    return inputs.graphs, both[:count]
+
+
+def count_items(graph: Data | nx.Graph, level: str) -> int:
+    if isinstance(graph, Data):
+        is_plain = "edge_index" in graph
+        return count_rows(graph if is_plain else as_graph_list(graph)[0], level)
+    if level == "edge":
+        return len(networkx_arcs(graph)[1])
+    return len(graph) if level == "node" else 1
 
 
 def resolve_separator(separator: Separator) -> WLTest | Family | Builder:
@@ -120,26 +236,8 @@ def resolve_separator(separator: Separator) -> WLTest | Family | Builder:
     return separator
 
 
-@contextlib.contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seeds torch's CPU generator, which initialises models, and restores it afterwards."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(check_integer("seed", seed, 0))
-        yield
-
-
 def build_model(build: Builder) -> torch.nn.Module:
     model = build()
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"'separator' must return a torch.nn.Module, got {type(model).__name__}")
     return model
-
-
-def builder_and_input(
-    separator: Family | Builder, graphs: list[Data], level: str
-) -> tuple[Builder, list[Data]]:
-    """For a family, the builder of its probe and the graphs with their labels recoded."""
-    if not isinstance(separator, Family):
-        return separator, graphs
-    graphs = recode(graphs)
-    return probe_builder(separator, graphs[0], level), graphs

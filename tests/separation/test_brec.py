@@ -6,7 +6,8 @@ import torch
 from torch_geometric.nn import global_add_pool
 
 from pyg_expressive.datasets import cfi_pair
-from pyg_expressive.separation import _brec, _brec_protocol, evaluate_brec
+from pyg_expressive.nn import FGNN
+from pyg_expressive.separation import BRECResult, PairResult, _brec, _brec_protocol, evaluate_brec
 
 
 @pytest.fixture
@@ -42,6 +43,37 @@ def test_the_trained_protocol_finds_real_differences_and_no_others(pairs):
 
 def test_outputs_without_noise_need_the_ridge(pairs):
     assert evaluate_brec(EdgeCount, pairs[:2], protocol="trained", ridge=0).separated == []
+
+
+def test_by_default_only_outputs_without_noise_get_a_ridge():
+    noisy = 1e-4 * torch.tensor([[4.0, 1], [2, 1], [3, 3], [3, -1]])
+    assert _brec_protocol.t_squared(noisy, None) == pytest.approx(9 / (2 / 3) + 1 / (8 / 3))
+    assert _brec_protocol.t_squared(noisy, 1e-7) < 1
+    assert _brec_protocol.t_squared(torch.full((32, 2), 0.1), None) == pytest.approx(0.02 / 1e-7)
+
+
+def test_the_reliability_check_takes_a_random_one_of_the_two_graphs(pairs, monkeypatch):
+    monkeypatch.setattr(_brec_protocol, "MAX_EPOCHS", 0)
+    monkeypatch.setattr(_brec_protocol, "NUM_RELABELLINGS", 2)
+    checked = []
+
+    class Watched(EdgeCount):
+        def forward(self, x, edge_index, batch, batch_size):
+            checked.append(edge_index.size(1))
+            return super().forward(x, edge_index, batch, batch_size)
+
+    evaluate_brec(Watched, [nx.path_graph(2), nx.path_graph(3)] * 8, protocol="trained")
+    assert set(checked[1::2]) == {4 * 2, 4 * 4}
+
+
+def test_the_score_leaves_out_reliability_failures_and_joins_parts_as_papers_do():
+    parts = ["basic", "regular", "str", "cfi", "4vtx", "dr"]
+    result = BRECResult(
+        tuple(PairResult(i, part, i != 1, "T²" if i == 2 else None) for i, part in enumerate(parts))
+    )
+    assert (result.num_separated, result.score) == (5, 4)
+    assert result.by_paper_part["Regular"].separated == [2, 4, 5]
+    assert "As papers report it: Basic 1/1, Regular 2/4, CFI 1/1\n" in str(result)
 
 
 def test_the_trained_protocol_trains_for_twenty_epochs_unless_the_loss_is_low(pairs):
@@ -89,11 +121,11 @@ def test_an_interrupted_run_resumes_to_the_same_result(pairs, tmp_path, monkeypa
     expected = evaluate_brec(EdgeCount, pairs[:4], protocol="trained")
     train, started = _brec.train_and_test, []
 
-    def stop_at_the_second(model, first, *args):
-        started.append(first.num_nodes)
+    def stop_at_the_second(model, pair, *args):
+        started.append(pair.graphs[0].num_nodes)
         if len(started) == 2:
             raise KeyboardInterrupt
-        return train(model, first, *args)
+        return train(model, pair, *args)
 
     monkeypatch.setattr(_brec, "train_and_test", stop_at_the_second)
     with pytest.raises(KeyboardInterrupt):
@@ -161,6 +193,20 @@ def test_the_untrained_2_fgnn_separates_a_sample_of_brec_as_2_fwl_does(brec):
     assert result.unreliable == []
 
 
-def test_the_trained_2_fgnn_separates_a_brec_pair_within_its_bound_only(brec):
+def test_the_trained_2_fgnn_separates_a_brec_pair_within_its_bound_only(brec, monkeypatch):
+    # A pair that cannot be learnt trains to the last epoch.
+    monkeypatch.setattr(_brec_protocol, "MAX_EPOCHS", 3)
     result = evaluate_brec("2-FGNN", brec, protocol="trained", pairs=[0, 110])
     assert (result.separated, result.unreliable) == ([0], [])
+
+
+def test_a_small_difference_far_over_the_noise_counts_as_in_the_benchmark(brec, monkeypatch):
+    monkeypatch.setattr(_brec_protocol, "MAX_EPOCHS", 1)
+
+    def build():
+        return FGNN(0, 16, 3, 16, level="graph")
+
+    assert evaluate_brec(build, brec[346:348], protocol="trained", ridge=1e-7).score == 0
+    (verdict,) = evaluate_brec(build, brec[346:348], protocol="trained").pairs
+    assert (verdict.pair, verdict.separated, verdict.problem) == (173, True, None)
+    assert verdict.statistic > 1e6

@@ -180,7 +180,7 @@ def test_every_separator_reads_a_loader(separator):
 
 @pytest.mark.parametrize(
     ("extra", "cause"),
-    [({"adj": torch.ones(2, 2)}, "only 'adj'"), ({"batch": torch.arange(2)}, "'batch' vector")],
+    [({"adj": torch.ones(2, 2)}, "not in 'adj'"), ({"batch": torch.arange(2)}, "'batch' vector")],
 )
 def test_structure_that_a_network_would_miss_is_refused(extra, cause):
     with pytest.raises(ValueError, match=cause):

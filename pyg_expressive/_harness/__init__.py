@@ -1,0 +1,1 @@
+"""Runs any PyG model on graphs and on relabelled copies, for ``separation`` and ``testing``."""

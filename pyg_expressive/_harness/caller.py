@@ -1,0 +1,144 @@
+"""Calls any PyG model on a list of graphs."""
+
+import contextlib
+import copy
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+from torch_geometric.nn import Sequential
+
+from pyg_expressive._harness.graphs import UNITS, count_rows
+
+
+class Caller:
+    """Calls ``model(x, edge_index)`` with the further arguments that it names, or ``model(data)``.
+
+    A norm or a pooling, which takes ``x`` alone or then ``batch``, gets no ``edge_index``.
+
+    Args:
+        model: A module or a function.
+        dtype: What real features are cast to, if anything.
+    """
+
+    def __init__(self, model: Callable, dtype: torch.dtype | None):
+        self.model, self.dtype = model, dtype
+        self.names, self.required, self.takes_any = _parameters(model)
+        self.takes_arcs = "edge_index" in self.names or self.names[:2] not in (
+            ["x"],
+            ["x", "batch"],
+        )
+        self.takes_data = (
+            self.takes_arcs and len(self.required) == 1 and "edge_index" not in self.names
+        )
+        #: Whether it can tell the graphs of a batch apart. If not, it may merge them.
+        self.takes_batch = self.takes_data or "batch" in self.names
+        weights = model.parameters() if isinstance(model, torch.nn.Module) else ()
+        self.device = next((weight.device for weight in weights), None)
+
+    def is_offered(self, key: str) -> bool:
+        """Whether the model is given an attribute of this name."""
+        if key == "edge_label_index" and getattr(self.model, "level", None) in ("graph", "node"):
+            return self.takes_data
+        always = ("x", "edge_index", "num_nodes", *(["edge_attr"] if self.takes_any else []))
+        return self.takes_data or key in self.names or key in always
+
+    def can_batch(self, graphs: Sequence[Data]) -> bool:
+        """Whether the graphs may be run together. PyG cannot collate a matrix over the nodes."""
+        if not self.takes_batch:
+            return False
+        has_matrix = False
+        for key, first in graphs[0].items():
+            if self.is_offered(key) and isinstance(first, Tensor) and first.dim() > 1:
+                if graphs[0].__cat_dim__(key, first) != 0:
+                    continue
+                if any(graph[key].shape[1:] != first.shape[1:] for graph in graphs):
+                    return False
+                has_matrix |= key != "x" and all(g.num_nodes == first.size(1) for g in graphs)
+        if not has_matrix:
+            return True
+        # All graphs have one size, so it collates; but the model may be written for one graph.
+        alone = self(graphs[:1])
+        try:
+            return torch.allclose(self([graphs[0]] * 2), torch.cat([alone, alone]), 1e-4, 1e-6)
+        except (RuntimeError, ValueError, IndexError, AssertionError):
+            return False
+
+    def __call__(self, graphs: Sequence[Data]) -> Tensor:
+        batch = Batch.from_data_list([self._offered(graph) for graph in graphs])
+        batch = batch.apply(self._convert)
+        if batch.x is None and getattr(self.model, "in_channels", None) != 0:
+            batch.x = batch.edge_index.new_ones(batch.num_nodes, 1, dtype=self.dtype or torch.float)
+        with _default_dtype(self.dtype if self.dtype == torch.float64 else None):
+            out = self.model(batch) if self.takes_data else self._call_by_name(batch, len(graphs))
+        if not isinstance(out, Tensor):
+            raise TypeError(f"The model must return a tensor, got {type(out).__name__}")
+        return out
+
+    def rows(self, graphs: Sequence[Data], level: str) -> Tensor:
+        """The output as a matrix, with a row for each graph, node or arc."""
+        out = self(graphs)
+        expected = sum(count_rows(graph, level) for graph in graphs)
+        if level == "graph" and len(graphs) == 1 and out.dim() == 0:
+            out = out.unsqueeze(0)
+        if out.dim() == 0 or out.size(0) != expected:
+            per_node = level == "graph" and out.shape[:1] == (sum(g.num_nodes for g in graphs),)
+            advice = ""
+            if level == "graph" and graphs[-1].num_nodes == 0:
+                advice = ". The last graph has no node: give the pooling 'batch_size'"
+            elif per_node:
+                advice = ". That is a row for each node: add a pooling, or work at node level"
+            raise ValueError(
+                f"The model must return a row for each {UNITS[level]}, {expected} here, "
+                f"but its output has shape {list(out.shape)}{advice}"
+            )
+        return out.unsqueeze(1) if out.dim() == 1 else out.flatten(1)
+
+    def _offered(self, graph: Data) -> Data:
+        """Without the matrices that the model would not get, and PyG could not collate."""
+        unwanted = [
+            key
+            for key, value in graph.items()
+            if not self.is_offered(key) and isinstance(value, Tensor) and value.dim() > 1
+        ]
+        return copy.copy(graph).update(dict.fromkeys(unwanted)) if unwanted else graph
+
+    def _call_by_name(self, batch: Batch, batch_size: int) -> object:
+        known = {**batch.to_dict(), "batch_size": batch_size}
+        inputs = (batch.x, batch.edge_index) if self.takes_arcs else (batch.x,)
+        names = self.names[len(inputs) :]
+        if self.takes_any:
+            names += [name for name in ("batch", "edge_attr") if name not in self.names]
+        extras = {name: known.get(name) for name in names if name in known or name in self.required}
+        return self.model(*inputs, **extras)
+
+    def _convert(self, value: Tensor) -> Tensor:
+        return value.to(self.device, self.dtype if value.is_floating_point() else None)
+
+
+@contextlib.contextmanager
+def _default_dtype(dtype: torch.dtype | None) -> Iterator[None]:
+    """A model's own ``1 / degree(...)`` would else be rounded to float32, and pass for a result."""
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(dtype or before)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
+
+
+def _parameters(model: Callable) -> tuple[list[str], list[str], bool]:
+    """The names of all parameters, those without a default, and whether it has ``**kwargs``."""
+    if isinstance(model, Sequential):
+        names = list(model.signature.param_dict)
+        return names, names, False
+    signature = inspect.signature(model.forward if isinstance(model, torch.nn.Module) else model)
+    named = [
+        parameter
+        for parameter in signature.parameters.values()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    ]
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+    return [p.name for p in named], [p.name for p in named if p.default is p.empty], takes_any

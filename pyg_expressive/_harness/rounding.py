@@ -1,0 +1,87 @@
+"""How far real features may be from the values that they stand for."""
+
+import copy
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+# Labels that are this many rounding errors apart, or fewer, are taken for one.
+SAME_LABEL = 64
+
+
+def precision(values: Tensor) -> float:
+    """The epsilon of the dtype that the values were computed in, before any cast to float64."""
+    if (
+        values.dtype == torch.float64
+        and (values.float() == values).logical_or(values.isnan()).all()
+    ):
+        return torch.finfo(torch.float32).eps
+    return torch.finfo(values.dtype).eps
+
+
+def is_rounded(values: Tensor) -> Tensor:
+    """False for counts, ids and short fractions such as 0.25, which no rounding has touched."""
+    epsilon, values = precision(values), values.double()
+    half_the_digits = 2.0 ** math.ceil(-math.log2(epsilon) / 2)
+    short = (values.frexp().mantissa * half_the_digits).frac() == 0
+    whole = (values.frac() == 0) & (values.abs() * epsilon < 1 / 16)
+    return values.isfinite() & ~short & ~whole
+
+
+def rounded_attributes(graphs: list[Data], keys: Iterable[str]) -> dict[str, float]:
+    """The precision of each of the attributes that hold rounded values."""
+    joined = {
+        key: _joined(graphs, key) for key in keys if all(_is_real(g.get(key)) for g in graphs)
+    }
+    return {key: precision(values) for key, values in joined.items() if is_rounded(values).any()}
+
+
+def with_other_rounding(graphs: list[Data], keys: Iterable[str]) -> list[Data]:
+    """Moves each rounded value by about one rounding error, and equal values alike."""
+
+    def move(values: Tensor, errors: Tensor, rounded: Tensor) -> Tensor:
+        return torch.where(rounded, values + errors * (2 * torch.rand_like(values) - 1), values)
+
+    return _map_values(graphs, keys, move)
+
+
+def without_rounding(graphs: list[Data], keys: Iterable[str]) -> list[Data]:
+    """Makes the values equal that differ by rounding alone."""
+
+    def merge(values: Tensor, errors: Tensor, rounded: Tensor) -> Tensor:
+        starts = torch.ones_like(rounded)
+        starts[1:] = ~((values.diff() <= SAME_LABEL * errors[1:]) & (rounded[1:] | rounded[:-1]))
+        return values[starts][starts.cumsum(0) - 1]
+
+    return _map_values(graphs, keys, merge)
+
+
+def _map_values(graphs: list[Data], keys: Iterable[str], change: Callable) -> list[Data]:
+    """Applies ``change(values, errors, rounded)`` to each attribute's distinct values, in order."""
+    graphs = [copy.copy(graph) for graph in graphs]
+    for key in keys:
+        joined = _joined(graphs, key)
+        values, places = joined.unique(return_inverse=True)
+        sizes = joined[joined.isfinite() & (joined != 0)].abs().double()
+        # A value near zero is often a difference, and has the error of what was subtracted.
+        errors = precision(joined) * (values.double().abs().nan_to_num(0, 0) + sizes.median()) / 2
+        changed = change(values.double(), errors, is_rounded(values))[places]
+        parts = changed.split([graph[key].numel() for graph in graphs])
+        for graph, part in zip(graphs, parts, strict=True):
+            graph[key] = part.view(graph[key].shape).to(graph[key].device)
+    return graphs
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.is_floating_point() and value.layout == torch.strided
+
+
+def _joined(graphs: list[Data], key: str) -> Tensor:
+    values = [graph[key].detach().flatten().cpu() for graph in graphs]
+    coarsest = max({part.dtype for part in values}, key=lambda dtype: torch.finfo(dtype).eps)
+    joined = torch.cat(values)
+    return joined.to(coarsest) if torch.equal(joined.to(coarsest), joined) else joined

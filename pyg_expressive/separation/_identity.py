@@ -1,0 +1,132 @@
+"""Tells whether saved results came from the same separator."""
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import networkx as nx
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from pyg_expressive._harness.caller import Caller
+from pyg_expressive._harness.graphs import Transform, as_graph_list, transformed
+from pyg_expressive._harness.seeds import seeded
+from pyg_expressive.separation._families import Family
+from pyg_expressive.separation._probe import probe
+from pyg_expressive.separation._separate import Builder, build_model
+from pyg_expressive.wl import WLTest
+
+# Well over the rounding of another machine, as a share of the largest output.
+TOLERANCE = 1e-6
+
+
+class Identity:
+    """What a separator computes with the first weights of seed 0, on a few samples.
+
+    Args:
+        separator: A test is known by its name alone.
+        pairs: The dataset's pairs, under the keys of their records.
+        transform: Applied to the samples.
+        trained: Whether it matters what the model does in training.
+    """
+
+    def __init__(
+        self,
+        separator: WLTest | Family | Builder,
+        pairs: dict[str, list[Data]],
+        transform: Transform | None,
+        trained: bool,
+    ):
+        self.separator, self.trained = separator, trained
+        # A family's probe is built for the labels that it finds, so one without any stands for it.
+        self.is_named = isinstance(separator, (WLTest, Family))
+        self.pairs, self.transform = ({}, None) if self.is_named else (pairs, transform)
+
+    def layers(self) -> str:
+        """The key of release 0.1.0: a name that changes with the layers and the first weights."""
+        if isinstance(self.separator, WLTest):
+            return self.separator.name
+        with seeded(0):
+            model = self._build()
+        weights = [w for w in model.parameters() if not torch.nn.parameter.is_lazy(w)]
+        layers = [without_addresses(module) for module in model.modules()]
+        name = self.separator if self.is_named else type(model).__name__
+        return f"{name} {digest([*layers, *weights])}"
+
+    def outputs(self, wanted: Iterable[str] = ()) -> dict[str, list[float]]:
+        """On an uneven graph, and on a pair: one of the ``wanted``, or else the smallest."""
+        if isinstance(self.separator, WLTest):
+            return {}
+        outputs = {}
+        by_size = sorted(self.pairs, key=lambda key: sum(g.num_nodes for g in self.pairs[key]))
+        example = self.pairs[by_size[0]][0] if by_size else Data()
+        sample = _uneven_graph(example)
+        # Whatever the error, a model that needs more than this graph has is known by the pair.
+        with contextlib.suppress(Exception):
+            outputs[f"sample:{digest_graphs([sample])}"] = self._run([sample])
+        for key in ([key for key in by_size if key in wanted] or by_size)[:1]:
+            outputs[key] = self._run(self.pairs[key])
+        return outputs
+
+    def _build(self) -> torch.nn.Module:
+        if isinstance(self.separator, Family):
+            return probe(str(self.separator), 0)
+        return build_model(self.separator)  # type: ignore[arg-type]
+
+    @torch.no_grad()
+    def _run(self, graphs: list[Data]) -> list[float]:
+        with seeded(0):
+            model = self._build()
+            # Training depends on the precision, and on which weights it may move.
+            free = [w.element_size() for w in model.parameters() if w.requires_grad]
+            call = Caller(model.double().eval(), torch.float64)
+            graphs = [transformed(graph, self.transform) for graph in graphs]
+            outputs = [call([graph]) for graph in graphs]
+            if self.trained:
+                # Two graphs, since a batch norm of the readouts cannot train on one.
+                batch = graphs[:1] * (2 if call.can_batch(graphs[:1]) else 1)
+                model.train()
+                outputs.append(call(batch))
+        values = torch.cat([out.double().flatten().cpu() for out in outputs])
+        if self.trained:
+            values = torch.cat([values, values.nan_to_num().abs().amax(0, True) / (1 + sum(free))])
+        return values.tolist()
+
+
+def same_outputs(first: list[float], second: list[float]) -> bool:
+    left, right = (torch.tensor(values, dtype=torch.float64) for values in (first, second))
+    size = float(max(left.nan_to_num(0, 0, 0).abs(), default=0))
+    return len(left) == len(right) and torch.allclose(left, right, 0, TOLERANCE * size, True)
+
+
+def _uneven_graph(example: Data) -> Data:
+    """A clique, cycles and a tail, where few poolings agree, with features like the example's."""
+    shape = nx.lollipop_graph(4, 9)
+    shape.add_edges_from([(0, 13), (13, 5), (6, 14)])
+    graph = as_graph_list(shape)[0]
+    sizes = dict.fromkeys(["x", "pos"], graph.num_nodes) | {"graph_attr": 1}
+    sizes |= dict.fromkeys(["edge_attr", "edge_weight"], graph.num_edges)
+    for key, size in sizes.items():
+        if isinstance(like := example.get(key), Tensor):
+            counts = torch.arange(size * like.shape[1:].numel(), device="cpu")
+            graph[key] = (counts**2 % 7 % 2).view(size, *like.shape[1:]).to(like.dtype)
+    return graph
+
+
+def without_addresses(value: object) -> str:
+    """Addresses in a function's repr change from one process to the next."""
+    return re.sub(r" at 0x\w+", "", repr(value))
+
+
+def digest_graphs(graphs: list[Data]) -> str:
+    return digest(value for graph in graphs for _, value in sorted(graph.items()))
+
+
+def digest(values: Iterable[Any]) -> str:
+    hashed = hashlib.sha256()
+    for value in values:
+        hashed.update(repr(value.tolist() if isinstance(value, Tensor) else value).encode())
+    return hashed.hexdigest()[:12]
