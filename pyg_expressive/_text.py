@@ -1,20 +1,42 @@
 """Reads the lines of a text file that hold data, and lays out tables."""
 
+import gzip
+import io
 import os
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 
-def data_lines(
-    path: str | os.PathLike, comments: tuple[str, ...] = ("#",)
-) -> list[tuple[int, str]]:
-    """Returns each stripped line with its number, leaving out blank lines and comments."""
+def read_bytes(path: str | os.PathLike) -> bytes:
+    """The content of a file, unpacked if its name ends in ``.gz``."""
+    content = Path(path).read_bytes()
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        return gzip.decompress(content) if Path(path).suffix.lower() == ".gz" else content
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path}: not a whole gzip file: {error}") from None
+
+
+def numbered_lines(path: str | os.PathLike) -> list[tuple[int, str]]:
+    """Returns each line that is not blank, with its number."""
+    try:
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise ValueError(f"{path}: not UTF-8 text ({error.reason}); save it as UTF-8") from None
-    lines = enumerate((line.strip() for line in text.split("\n")), start=1)
-    return [(number, line) for number, line in lines if line and not line.startswith(comments)]
+    if "\0" in text:
+        raise ValueError(f"{path}: not UTF-8 text (it holds zero bytes); save it as UTF-8")
+    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
+def data_lines(path: str | os.PathLike) -> list[tuple[int, str]]:
+    """Returns each stripped line with its number, leaving out blank lines and ``#`` comments."""
+    lines = ((number, line.strip()) for number, line in numbered_lines(path))
+    return [(number, line) for number, line in lines if not line.startswith("#")]
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey and a picture cannot hold."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyg_expressive import __version__
+from pyg_expressive._text import printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,20 +21,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = str(error)
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
-        print("pyg-expressive:", *message.splitlines(), file=sys.stderr)
+        print("pyg-expressive:", *map(printable, message.splitlines()), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
 
 
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
 def _parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
     shared.add_argument(
         "--tests",
-        type=lambda names: names.split(","),
+        type=_names,
         metavar="A,B,…",
-        help="the tests to run, however long they take (default: 1-WL,2-FWL,3-FWL while quick)",
+        help="the tests to run, however long they take, such as 3-WL, 2-FWL@2 or subgraph-WL; a "
+        "family such as 2-FGNN@2 stands for its test (default: 1-WL,2-FWL,3-FWL while quick)",
     )
     shared.add_argument("--json", action="store_true", help="print JSON")
     shared.add_argument(
@@ -51,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     audit = commands.add_parser(
         "audit", parents=[shared], help="can a more expressive model help on this data?"
     )
-    audit.add_argument("data", help="a TU dataset's name or folder, or a graph6 file")
+    audit.add_argument("data", help="a TU dataset's name or folder, or a graph6 or sparse6 file")
     audit.add_argument(
         "--root", type=Path, default=Path("data"), help="where TU names are kept (default: data)"
     )
@@ -60,16 +66,45 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="use a TU dataset's continuous node and edge attributes as well as its labels",
     )
+    direction = audit.add_mutually_exclusive_group()
+    for flag, directed, meaning in [
+        ("--directed", True, "an arc, even if none has a reverse"),
+        ("--undirected", False, "an edge, even if it is listed once"),
+    ]:
+        direction.add_argument(
+            flag,
+            dest="directed",
+            action="store_const",
+            const=directed,
+            help=f"each line of a TU dataset is {meaning}",
+        )
 
     compare = commands.add_parser(
         "compare", parents=[shared], help="which tests and networks tell two graphs apart?"
     )
-    compare.add_argument("first", type=Path, help="a graph6 (.g6), GraphML or edge list file")
+    compare.add_argument(
+        "first", type=Path, help="a graph6, sparse6, GraphML, GML or edge list file"
+    )
     compare.add_argument("second", type=Path, nargs="?", help="unless the first holds both graphs")
     compare.add_argument(
-        "--format", choices=("graph6", "graphml", "edgelist"), help="default: by the file's suffix"
+        "--format",
+        choices=("graph6", "sparse6", "graphml", "gml", "edgelist"),
+        help="default: by the file's suffix",
     )
     compare.add_argument("--directed", action="store_true", help="read edge lists as directed")
+    compare.add_argument(
+        "--columns",
+        type=_names,
+        action="append",
+        metavar="A,B",
+        help="the columns of an edge list that hold the ends, by name or by number from 1; "
+        "give it twice if the two files differ",
+    )
+    compare.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether the first row of an edge list is a header (default: by its content)",
+    )
     for unit in ("node", "edge"):
         compare.add_argument(
             f"--{unit}-attr",

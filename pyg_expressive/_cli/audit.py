@@ -7,17 +7,18 @@ import re
 from pathlib import Path
 from typing import Any
 
+import networkx as nx
 import torch
-from torch_geometric.data import Batch, Data
-from torch_geometric.utils import is_undirected
 
-from pyg_expressive._cli.ladder import ascending, is_slow, skip_note
+from pyg_expressive._cli.graph_files import format_of, read_graphs
+from pyg_expressive._cli.graph_set import GraphSet
+from pyg_expressive._cli.ladder import Ladder, is_classical, listed, strongest
 from pyg_expressive._cli.tu_folder import fetch_tu, read_tu_folder
-from pyg_expressive._text import format_table
+from pyg_expressive._text import format_table, printable
 from pyg_expressive.datasets import Graph6Dataset
 from pyg_expressive.separation import Audit, Partition
 from pyg_expressive.separation._families import families
-from pyg_expressive.wl import WLTest, refine
+from pyg_expressive.wl import WLTest
 
 COLUMNS = {
     "test": ("test", "{}"),
@@ -33,48 +34,73 @@ COLUMNS = {
 
 
 def run(args: argparse.Namespace) -> None:
-    tests = ascending(args.tests)
-    graphs = _load(args.data, args.root, args.attributes)
-    targets = torch.cat([graph.y for graph in graphs]) if "y" in graphs[0] else None
-    classes = Partition([0] * len(graphs))
-    union = Batch.from_data_list(graphs)
-    simple = is_undirected(union.edge_index, union.edge_attr, union.num_nodes)
-    rows, notes = [], []
-    for test in tests:
-        # A graph that is alone in its class stays so under every stronger test.
-        shared = (classes.sizes[classes.classes] > 1).nonzero().flatten()
-        remaining = [graphs[i] for i in shared.tolist()]
-        if not args.tests and is_slow(test, (graph.num_nodes for graph in remaining)):
-            notes.append(skip_note(test))
-            break
-        finer = torch.zeros_like(classes.classes)
-        finer[shared] = refine(remaining, test, progress=args.progress).graph_class
-        classes &= Partition(finer)
-        rows.append(_row(test, Audit(classes, targets), simple))
-
+    ladder = Ladder(args.tests)
+    data = _load(args)
+    simple = not data.directed and not any(
+        graph.is_multigraph() or nx.number_of_selfloops(graph)
+        for graph in data.graphs
+        if isinstance(graph, nx.Graph)
+    )
+    rows = {
+        test: _row(test, Audit(classes, data.targets, data.task), simple)
+        for test, classes in _partitions(ladder, data, args.progress).items()
+    }
     can_help, verdict = _verdict(rows)
+    notes = data.notes + ladder.notes
     if args.json:
-        report = {"data": args.data, "num_graphs": len(graphs), "tests": rows}
-        print(
-            json.dumps(
-                {**report, "can_help": can_help, "verdict": verdict, "notes": notes}, indent=2
-            )
-        )
+        report = {
+            "data": args.data,
+            "num_graphs": len(data.graphs),
+            "format": data.file_format,
+            "directed": data.directed,
+            "read": data.read,
+            "not_read": data.unread,
+            "tests": list(rows.values()),
+            "can_help": can_help,
+            "verdict": verdict,
+            "notes": notes,
+        }
+        print(json.dumps(report, indent=2))
         return
-    keys = [key for key in COLUMNS if key in rows[0]]
-    cells = [[COLUMNS[key][1].format(row[key]) for key in keys] for row in rows]
-    print(f"{args.data}: {len(graphs):,} graphs\n")
-    print(format_table([COLUMNS[key][0] for key in keys], cells))
+    direction = "directed" if data.directed else "undirected"
+    print(printable(f"{args.data}: {len(data.graphs):,} graphs, {direction}"))
+    for title, files in [("Read", data.read), ("Not read", data.unread)]:
+        for name, role in files.items():
+            print(printable(f"{title}: {name} ({role})"))
+    keys = [key for key in COLUMNS if key in rows[ladder.tests[0]]]
+    cells = [[COLUMNS[key][1].format(row[key]) for key in keys] for row in rows.values()]
+    print("", format_table([COLUMNS[key][0] for key in keys], cells), sep="\n")
     print(f"\nCan a more expressive model help? {verdict}", *notes, sep="\n")
 
 
-def _load(data: str, root: Path, attributes: bool) -> list[Data]:
-    path = Path(data)
+def _load(args: argparse.Namespace) -> GraphSet:
+    path = Path(args.data)
+    if not path.exists() and re.fullmatch(r"[\w-]+", args.data, re.ASCII):
+        path = fetch_tu(args.data, args.root.expanduser())
     if path.is_dir():
-        return read_tu_folder(path, attributes)
-    if not path.exists() and re.fullmatch(r"[\w-]+", data, re.ASCII):
-        return read_tu_folder(fetch_tu(data, root.expanduser()), attributes)
-    return list(Graph6Dataset(path))
+        return read_tu_folder(path, args.attributes, args.directed)
+    if format_of(path) in ("graphml", "gml"):
+        raise ValueError(f"{path}: audit reads a TU folder, or a graph6 or sparse6 file")
+    if format_of(path) == "sparse6":
+        return GraphSet(read_graphs(path), "sparse6")
+    return GraphSet(list(Graph6Dataset(path)), "graph6")
+
+
+def _partitions(ladder: Ladder, data: GraphSet, progress: bool) -> dict[WLTest, Partition]:
+    found: dict[WLTest, Partition] = {}
+    for test in ladder.tests:
+        classes = Partition([0] * len(data.graphs))
+        for weaker in filter(test.refines, found):
+            classes &= found[weaker]
+        # A graph that is alone in its class stays so under every test that refines that one.
+        shared = (classes.sizes[classes.classes] > 1).nonzero().flatten()
+        coloring = ladder.run(test, [data.graphs[i] for i in shared.tolist()], progress=progress)
+        if coloring is None:
+            break
+        finer = torch.zeros_like(classes.classes)
+        finer[shared] = coloring.graph_class
+        found[test] = classes & Partition(finer)
+    return found
 
 
 def _row(test: WLTest, audit: Audit, simple: bool) -> dict[str, Any]:
@@ -93,21 +119,31 @@ def _row(test: WLTest, audit: Audit, simple: bool) -> dict[str, Any]:
     return row | {"max_correct": audit.max_correct, "ceiling": audit.ceiling}
 
 
-def _verdict(rows: list[dict[str, Any]]) -> tuple[bool | None, str]:
+def _verdict(rows: dict[WLTest, dict[str, Any]]) -> tuple[bool | None, str]:
     """Whether a stronger test improves on the weakest, or ``None`` if there is nothing to go by."""
-    first, last = rows[0], rows[-1]
+    weakest, *others = rows
+    first = rows[weakest]
+    if not all(test.refines(weakest) for test in others):
+        return None, "Unknown: no test that was run is below all others; add 1-WL to --tests."
     if first.get("graphs_in_conflict", first["graphs_not_alone"]) == 0:
         which = " with different targets" if "conflicts" in first else ""
-        return False, f"No: {first['test']} already separates all graphs{which}."
-    if len(rows) == 1:
-        return None, f"Unknown: only {first['test']} was run."
-    key = next(key for key in ("ceiling", "min_mse", "num_classes") if key in first)
-    # Splitting a class may change a mean by rounding alone.
-    best = next(row for row in rows if math.isclose(row[key], last[key], rel_tol=1e-12))
-    title, style = COLUMNS[key]
-    if best is first:
-        return False, f"Not up to {last['test']}: it gives the same {title} as {first['test']}."
-    return True, (
-        f"Yes: {best['test']} ({best['family']}) takes the {title} "
-        f"from {style.format(first[key])} to {style.format(best[key])}."
-    )
+        return False, f"No: {weakest} already separates all graphs{which}."
+    if not others:
+        return None, f"Unknown: only {weakest} was run."
+    keys: list[str] = [key for key in ("ceiling", "min_mse", "min_mae") if key in first]
+    keys = keys or ["num_classes"]
+    for key in keys:
+        value = (min if key.startswith("min") else max)(row[key] for row in rows.values())
+        # Splitting a class may change a mean by rounding alone.
+        best = next(row for row in rows.values() if math.isclose(row[key], value, rel_tol=1e-12))
+        if best is not first:
+            title, style = COLUMNS[key]
+            return True, (
+                f"Yes: {best['test']} ({best['family']}) takes the {title} "
+                f"from {style.format(first[key])} to {style.format(best[key])}."
+            )
+    same = f"the same {COLUMNS[keys[0]][0]} as {weakest}"
+    top = strongest(others)
+    if all(map(is_classical, top)):
+        return False, f"Not up to {top[0]}: it gives {same}."
+    return False, f"Not with {listed(others, 'or')}: {'each' if others[1:] else 'it'} gives {same}."

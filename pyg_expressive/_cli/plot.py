@@ -6,6 +6,8 @@ from pathlib import Path
 
 import networkx as nx
 
+from pyg_expressive._text import printable
+
 # From here on networkx's layout needs scipy, and the picture shows nothing anyway.
 MAX_NODES = 499
 MAX_NAMED_NODES = 60
@@ -47,10 +49,11 @@ def plot_pair(
                 node_color=own,
                 node_size=320 if named else 50,
                 with_labels=named,
+                labels={node: printable(str(node)) for node in graph},
                 font_size=8,
                 edge_color="0.6",
                 edgecolors="0.3",
             )
-            axes.set_title(name if len(name) <= 55 else f"…{name[-54:]}", fontsize=10)
+            axes.set_title(printable(name if len(name) <= 55 else f"…{name[-54:]}"), fontsize=10)
             axes.set_axis_off()
         figure.savefig(path, dpi=150)

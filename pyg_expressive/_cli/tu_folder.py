@@ -12,15 +12,22 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.datasets import TUDataset
-from torch_geometric.utils import coalesce, cumsum
+from torch_geometric.utils import coalesce, cumsum, sort_edge_index, to_undirected
 
+from pyg_expressive._cli.graph_set import GraphSet
 from pyg_expressive._text import data_lines
+
+TASKS = {"graph_attributes": "regression", "graph_labels": "classification"}
+KINDS = (
+    *("A", "graph_indicator", *TASKS),
+    *("node_labels", "node_attributes", "edge_labels", "edge_attributes"),
+)
 
 
 def fetch_tu(name: str, root: Path) -> Path:
     """The folder of a TU dataset under ``root``, downloaded unless it is there."""
     folder = root / name
-    if not any(folder.glob("raw/*_A.txt")):
+    if not any(path.parent.name == "raw" for path in _arc_files(folder)):
         root.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=root) as staging:
             try:
@@ -35,34 +42,50 @@ def fetch_tu(name: str, root: Path) -> Path:
     return folder
 
 
-def read_tu_folder(folder: Path, attributes: bool) -> list[Data]:
+def read_tu_folder(folder: Path, attributes: bool, directed: bool | None = None) -> GraphSet:
     """The graphs as ``TUDataset`` has them, without loops or repeated arcs, but labels as numbers.
 
-    ``attributes`` adds the continuous node and edge attributes to the labels.
+    ``attributes`` adds the continuous node and edge attributes to the labels. ``directed=False``
+    adds each arc's reverse.
     """
-    found = sorted([*folder.glob("*_A.txt"), *folder.glob("raw/*_A.txt")])
-    if len(found) != 1:
-        raise ValueError(
-            f"{folder}: a TU folder holds one file NAME_A.txt, but this has {len(found)}"
-        )
-
-    def path(kind: str) -> Path:
-        return found[0].with_name(found[0].name.removesuffix("A.txt") + f"{kind}.txt")
+    files, others = _find_files(folder)
+    used = {"A": "edges", "graph_indicator": "graphs"}
+    notes = []
 
     def features(unit: str, num_rows: int) -> Tensor:
         kinds = [f"{unit}_labels", f"{unit}_attributes"][: 1 + attributes]
-        tables = [_table(path(kind), num_rows) for kind in kinds if path(kind).exists()]
+        tables = [read(kind, num_rows) for kind in kinds if kind in files]
         return torch.cat(tables, dim=1) if tables else torch.zeros(num_rows, 1)
 
-    batch = _indices(path("graph_indicator"), 1, None)[:, 0]
+    def read(kind: str, num_rows: int) -> Tensor:
+        table = _table(files[kind], num_rows)
+        if kind.endswith("labels") and (table.abs() >= 2**53).any():
+            raise ValueError(
+                f"{files[kind]}: labels from 2^53 on cannot be told apart; renumber them"
+            )
+        role = "targets" if kind.startswith("graph") else kind.replace("_", " ")
+        used[kind] = role + (f", {table.size(1)} columns" if table.size(1) > 1 else "")
+        return table
+
+    batch = _indices(files["graph_indicator"], 1, None)[:, 0]
     if (batch.diff() < 0).any():
-        raise ValueError(f"{path('graph_indicator')}: the graph numbers must not decrease")
-    arcs = _indices(path("A"), 2, len(batch)).t()
+        raise ValueError(f"{files['graph_indicator']}: the graph numbers must not decrease")
+    arcs = _indices(files["A"], 2, len(batch)).t()
     if (batch[arcs[0]] != batch[arcs[1]]).any():
-        raise ValueError(f"{path('A')}: an edge joins nodes of different graphs")
-    proper = arcs[0] != arcs[1]
-    edge_attr = features("edge", arcs.size(1))[proper]
+        raise ValueError(f"{files['A']}: an edge joins nodes of different graphs")
+    num_lines, proper = arcs.size(1), arcs[0] != arcs[1]
+    edge_attr = features("edge", num_lines)[proper]
     arcs, edge_attr = coalesce(arcs[:, proper], edge_attr, len(batch), reduce="max")
+    if dropped := num_lines - arcs.size(1):
+        notes.append(f"{dropped:,} loops and repeated arcs were left out, as TUDataset does.")
+    both_ways = to_undirected(arcs, edge_attr, len(batch), reduce="max")
+    if directed is None and both_ways[0].size(1) == 2 * arcs.size(1) > 0:
+        raise ValueError(
+            f"{files['A']}: no edge is listed in both directions, as the TU format has them; "
+            f"pass --undirected if each is listed once, or --directed if they are arcs"
+        )
+    if directed is False:
+        arcs, edge_attr = both_ways
 
     sizes = batch.bincount()
     arc_counts = batch[arcs[0]].bincount(minlength=len(sizes)).tolist()
@@ -75,13 +98,76 @@ def read_tu_folder(folder: Path, attributes: bool) -> list[Data]:
             strict=True,
         )
     ]
-    if path("graph_attributes").exists():
-        targets = _table(path("graph_attributes"), len(graphs))
-    elif path("graph_labels").exists():
-        targets = _table(path("graph_labels"), len(graphs)).unique(dim=0, return_inverse=True)[1]
-    else:
-        return graphs
-    return [graph.update({"y": y}) for graph, y in zip(graphs, targets.split(1), strict=True)]
+    targets, task = None, None
+    if kind := next((kind for kind in TASKS if kind in files), None):
+        targets, task = read(kind, len(graphs)), TASKS[kind]
+        notes += _check_targets(files[kind], targets, task)
+    unread = {path.name: _why_unread(kind) for kind, path in files.items() if kind not in used}
+    return GraphSet(
+        graphs,
+        "tu",
+        # An edge whose two arcs differ in their labels is directed too.
+        directed=not _is_symmetric(arcs, edge_attr, len(batch)),
+        targets=targets,
+        task=task,
+        read={files[kind].name: role for kind, role in used.items()},
+        unread=unread | dict.fromkeys(others, "not a name of the TU format"),
+        notes=notes,
+    )
+
+
+def _arc_files(folder: Path) -> list[Path]:
+    """Whatever their letter case, and without the ``._`` files that macOS leaves beside them."""
+    paths = [path for path in (*folder.glob("*"), *folder.glob("raw/*")) if path.name[0] != "."]
+    exact = [path for path in paths if path.name.endswith("_A.txt")]
+    return sorted(exact or [path for path in paths if _plain_name(path).endswith("_a.txt")])
+
+
+def _plain_name(path: Path) -> str:
+    return path.name.lower().removesuffix(".gz")
+
+
+def _find_files(folder: Path) -> tuple[dict[str, Path], list[str]]:
+    """The file of each kind, and the names of other files that may hold data."""
+    if len(found := _arc_files(folder)) != 1:
+        raise ValueError(
+            f"{folder}: a TU folder holds one file NAME_A.txt, but this has {len(found)}"
+        )
+    name = found[0].name[: len(_plain_name(found[0])) - len("_a.txt")]
+    paths = sorted(path for path in found[0].parent.glob("[!.]*") if not path.is_dir())
+    files = {}
+    for kind in KINDS:
+        standard = f"{name}_{kind}.txt"
+        matches = [path for path in paths if path.name == standard]
+        matches = matches or [path for path in paths if _plain_name(path) == standard.lower()]
+        if len(matches) > 1:
+            raise ValueError(f"{folder}: holds both {matches[0].name} and {matches[1].name}")
+        if matches:
+            files[kind] = matches[0]
+    if "graph_indicator" not in files:
+        raise ValueError(f"{folder}: has no {name}_graph_indicator.txt")
+    others = [path.name for path in paths if path not in files.values()]
+    return files, [other for other in others if not other.lower().startswith(("readme", "licen"))]
+
+
+def _why_unread(kind: str) -> str:
+    return "the graph attributes are the targets" if kind == "graph_labels" else "pass --attributes"
+
+
+def _is_symmetric(arcs: Tensor, edge_attr: Tensor, num_nodes: int) -> bool:
+    """Unlike for PyG's ``is_undirected``, NaN equals NaN. The arcs are sorted."""
+    reverse, labels = sort_edge_index(arcs.flip(0), edge_attr, num_nodes)
+    return torch.equal(arcs, reverse) and torch.allclose(edge_attr, labels, 0, 0, equal_nan=True)
+
+
+def _check_targets(path: Path, targets: Tensor, task: str) -> list[str]:
+    missing = targets.isnan()
+    if missing.all() or targets.isinf().any():
+        raise ValueError(f"{path}: targets must be finite, or nan for some that are missing")
+    if task == "classification" and (missing.any(1) != missing.all(1)).any():
+        raise ValueError(f"{path}: some labels are partly nan; audit one column at a time")
+    count = int(missing.sum())
+    return [f"{count:,} targets are missing (nan) and count in no figure."] if count else []
 
 
 def _table(path: Path, num_rows: int | None = None) -> Tensor:
