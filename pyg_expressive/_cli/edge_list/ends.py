@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from pyg_expressive._cli.edge_list.header import named_ends, pair_stem, plain
+from pyg_expressive._cli.edge_list.header import COLUMN_WORDS, named_ends, pair_stem, plain
 from pyg_expressive._cli.edge_list.table import Row, column
 from pyg_expressive._cli.edge_list.values import NUMBER, NUMBER_LIKE, read_column
 
@@ -63,9 +63,17 @@ def find_ends(names: list[str], rows: list[Row], notes: list[str]) -> tuple[int,
     if len(used) < 2:
         # The rows are refused one by one, with their line.
         return (used[0], used[0] + 1) if used and names else (0, 1)
-    if len(used) > 2 and not (used[2] < len(names) and ATTRIBUTE.fullmatch(plain(names[used[2]]))):
+    if len(used) > 2 and not _says_ends_first([plain(names[i]) for i in used if i < len(names)]):
         _check_third_column(rows, used[:3], len(names) == 2, notes)
     return used[0], used[1]
+
+
+def _says_ends_first(names: list[str]) -> bool:
+    return len(names) > 2 and bool(
+        ATTRIBUTE.fullmatch(names[2])
+        or pair_stem(*names[:2]) is not None
+        or (all(map(COLUMN_WORDS.fullmatch, names[:2])) and not COLUMN_WORDS.fullmatch(names[2]))
+    )
 
 
 def _without_identifiers(names: list[str], used: list[int]) -> list[int]:

@@ -139,11 +139,7 @@ def _is_header(first: Row, body: list[Row], notes: list[str]) -> bool:
     stem = pair_stem(*names[-2:]) or pair_stem(*names[:2])
     if stem and (len(stem) > 1 or stem in "vx") and not _continues(stem, below):
         return True
-    is_plain = all(COLUMN_WORDS.fullmatch(plain(name)) for name in names[:2])
-    shapes = set(map(_shape, nodes))
-    if not _continues(plain(names[0]).rstrip("0123456789"), nodes) and (
-        is_plain or (len(shapes) == 1 and shapes.isdisjoint(map(_shape, names[:2])))
-    ):
+    if _stands_out(names[:2], nodes):
         raise _undecided(first, "a header")
     notes.append(
         f"line {first.number} was read as an edge, though its names occur nowhere else; "
@@ -170,8 +166,19 @@ def _is_numbered_header(first: Row, body: list[Row], nodes: set[str], notes: lis
     return False
 
 
-def _shape(name: str) -> tuple[bool, ...]:
-    return len(name) == 1, name[:1].isupper(), name.isupper(), any(map(str.isdigit, name))
+def _stands_out(names: list[str], nodes: set[str]) -> bool:
+    """Whether two names are those of columns, or are spelled as no node is."""
+    if any(map(str.isdigit, "".join(names))):
+        return False
+    if all(COLUMN_WORDS.fullmatch(plain(name)) for name in names):
+        return True
+    traits = [
+        str.isupper,
+        str.islower,
+        lambda name: len(name) == 1,
+        lambda name: name[-1:].isdigit(),
+    ]
+    return any(set(map(trait, nodes)).isdisjoint(map(trait, names)) for trait in traits)
 
 
 def _undecided(row: Row, other: str) -> ValueError:
