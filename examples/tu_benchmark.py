@@ -21,6 +21,7 @@ from saving import fingerprint, replacing, settings_of
 from torch_geometric.data import Data
 from tqdm import tqdm
 from tu import data, models, protocols, training
+from tu.old_folds import old_folds
 
 
 def at_least(minimum: int) -> Callable[[str], int]:
@@ -67,6 +68,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--seed", type=at_least(0), default=0, help="fixes the weights, batches and made folds")
     add("--folds", type=int, choices=range(1, 11), default=10, metavar="N", help="folds to run")
     add("--splits", type=Path, help="a JSON file of fixed folds; else they are made, stratified")
+    add("--old-folds", action="store_true", help="make the folds as release 0.1.0 did")
     add("--root", type=Path, default="data", help="holds, or receives, ROOT/NAME/raw")
     add("--results", type=Path, default="results", help="the folder for the JSON results")
     add("--device", type=device, default="cpu", help="a torch device")
@@ -81,23 +83,37 @@ def fold_runner(
 ) -> Callable[[data.Fold], dict[str, Any]]:
     if options.model != models.KERNEL:
         return lambda fold: training.run_fold(graphs, fold, options, options.device, bar.update)
-    from tu import kernel  # Only this model needs scikit-learn.
+    from tu import kernel  # Imports scikit-learn, which other models can do without.
 
     labels = torch.cat([graph.y for graph in graphs]).numpy()
     return functools.partial(kernel.run_fold, kernel.gram_matrices(graphs), labels)
 
 
+def folds_and_file(
+    graphs: list[Data], options: argparse.Namespace, settings: dict[str, Any]
+) -> tuple[list[data.Fold], Path]:
+    def named(folds: list[data.Fold]) -> tuple[list[data.Fold], Path]:
+        key = fingerprint([settings, folds])
+        return folds, options.results / f"{options.dataset}-{options.model}-{key}.json"
+
+    if options.splits:
+        return named(data.read_folds(options.splits, len(graphs)))
+    if len(graphs) < data.NUM_FOLDS:
+        raise ValueError(f"{data.NUM_FOLDS} folds need at least as many graphs, got {len(graphs)}")
+    labels = torch.cat([graph.y for graph in graphs])
+    folds, path = named(old_folds(labels, options.seed))
+    if options.old_folds or path.exists():
+        print("On the folds of release 0.1.0; give --old-folds to the runs that you compare.")
+        return folds, path
+    return named(data.stratified_folds(labels, options.seed))
+
+
 def run(options: argparse.Namespace) -> None:
     graphs = data.load(options.root, options.dataset, options.attributes, options.featureless)
-    folds = (
-        data.read_folds(options.splits, len(graphs))
-        if options.splits
-        else data.stratified_folds(torch.cat([graph.y for graph in graphs]), options.seed)
-    )
-    settings = settings_of(options, incidental={"folds", "splits", "root", "results", "device"})
-    key = fingerprint([settings, folds])
+    incidental = {"folds", "splits", "old_folds", "root", "results", "device"}
+    settings = settings_of(options, incidental)
+    folds, path = folds_and_file(graphs, options, settings)
     options.results.mkdir(parents=True, exist_ok=True)
-    path = options.results / f"{options.dataset}-{options.model}-{key}.json"
     record = json.loads(path.read_text()) if path.exists() else {"settings": settings, "folds": []}
     test, ceiling = models.ceiling(graphs, options.model, options.k)
 

@@ -3,6 +3,7 @@
 import json
 import re
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -11,7 +12,11 @@ import pytest
 import torch
 from torch_geometric.utils import from_networkx
 
+from pyg_expressive.datasets import CycleCounting
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
+# What the examples of release 0.1.0 saved, for the toy data and the commands below.
+RELEASED = Path(__file__).parent / "stored_results"
 
 
 @pytest.fixture
@@ -43,13 +48,34 @@ def benchmark(run, tmp_path):
     return lambda *arguments: run("tu_benchmark.py", "--dataset", "TOY", "--hidden", 8, *arguments)
 
 
+@pytest.fixture
+def count_cycles(run, monkeypatch, tmp_path):
+    """Runs the cycle counting example on twelve small graphs."""
+    monkeypatch.setattr(CycleCounting, "splits", {"train": 6, "val": 3, "test": 3})
+    raw = tmp_path / "data" / "counting" / "raw"
+    raw.mkdir(parents=True)
+    makers = (nx.wheel_graph, nx.complete_graph, nx.circular_ladder_graph)
+    graphs = [make(n) for n in range(4, 8) for make in makers]
+    (raw / "random5000.g6").write_bytes(b"".join(map(nx.to_graph6_bytes, graphs)))
+    split = {"train": list(range(6)), "val": [6, 7, 8], "test": [9, 10, 11]}
+    (raw / "split.json").write_text(json.dumps(split))
+    small = ["--hidden", 4, "--layers", 1, "--batch-size", 3]
+    return lambda *arguments: run("cycle_counting.py", *small, *arguments)
+
+
+def released(pattern, tmp_path):
+    (source,) = RELEASED.glob(pattern)
+    (tmp_path / "results").mkdir()
+    return Path(shutil.copy(source, tmp_path / "results"))
+
+
 def saved_folds(tmp_path):
     (path,) = (tmp_path / "results").iterdir()
     return json.loads(path.read_text())["folds"]
 
 
 def test_the_csl_demo_reaches_what_theory_predicts(run):
-    out = run("csl.py")
+    out = run("csl.py", "--steps", 70)
     assert re.search(r"1-WL +10% +10%\n2-LGNN +2-WL +10% +10%\n2-FGNN +2-FWL +100% +100%", out)
     assert "not generalisation" in out
 
@@ -97,7 +123,9 @@ def test_made_folds_are_stratified_and_test_each_graph_once():
     assert sorted(i for fold in folds for i in fold.test) == list(range(100))
     for fold in folds:
         assert sorted(fold.train + fold.validation + fold.test) == list(range(100))
-        assert labels[fold.test].sum() == 3
+        assert (labels[fold.test].sum(), len(fold.validation)) == (3, 9)
+    assert folds == stratified_folds(labels, seed=0) != stratified_folds(labels, seed=1)
+    assert all(map(all, stratified_folds(torch.arange(10) % 2, seed=0)))
 
 
 @pytest.mark.usefixtures("run")
@@ -154,16 +182,48 @@ def test_cycle_counting_scales_errors_as_published(run):
 
 
 @pytest.mark.parametrize("level", ["graph", "edge"])
-def test_cycle_counting_trains_and_resumes(run, level, tmp_path_factory):
-    root = tmp_path_factory.getbasetemp() / "cycles"
-    arguments = ["--model", "mpnn", "--level", level, "--hidden", 4, "--layers", 1, "--epochs", 1]
-    arguments += ["--batch-size", 500, "--generated", "--root", root]
-    out = run("cycle_counting.py", *arguments)
+def test_cycle_counting_trains_and_resumes(count_cycles, level):
+    arguments = ["--model", "mpnn", "--level", level, "--epochs", 1, "--generated"]
+    out = count_cycles(*arguments)
     assert re.search(r"validation MAE.*( \d+\.\d{4}){4}", out)
     assert "test MAE" not in out
-    again = run("cycle_counting.py", *arguments, "--test")
+    again = count_cycles(*arguments, "--test")
     assert again.startswith(out)
     assert "test MAE" in again
+
+
+def test_cycle_counting_finishes_a_run_of_the_release_as_the_release_did(count_cycles, tmp_path):
+    path = released("cycles-*.pt", tmp_path)
+    before = torch.load(path)
+    out = count_cycles("--epochs", 2, "--test")
+    after = torch.load(path)
+    assert not torch.equal(before["errors"], after["errors"])
+    assert (before["epoch"], after["epoch"], list(path.parent.iterdir())) == (1, 2, [path])
+    expected = [1.0107, 0.7418, 0.4095, 0.5981, 1.5616, 1.4747, 1.2323, 1.5930]
+    errors = list(map(float, re.findall(r"\d+\.\d{4}", out)))
+    assert errors == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_benchmark_of_the_release_is_reported_and_resumed_on_its_own_folds(
+    benchmark, run, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "sklearn.model_selection", None)
+    path = released("TOY-*.json", tmp_path)
+    record = json.loads(path.read_text())
+    assert "| TOY | 2-FGNN | errica | 25.0% ± 25.0 | 2, not comparable | 7 s |" in run(
+        "tu_report.py"
+    )
+    path.write_text(json.dumps({**record, "folds": record["folds"][:1]}))
+    assert "folds of release 0.1.0" in benchmark("--epochs", 2, "--folds", 2)
+    first, second = saved_folds(tmp_path)
+    assert first == record["folds"][0]
+    assert second["validation_loss"] == pytest.approx(record["folds"][1]["validation_loss"], 1e-4)
+
+    path.unlink()
+    with pytest.raises(SystemExit, match="pip install scikit-learn"):
+        benchmark("--epochs", 2, "--folds", 1)
+    benchmark("--epochs", 2, "--folds", 1, "--old-folds")
+    assert path.exists()
 
 
 def test_folds_that_leak_are_refused(benchmark, tmp_path):

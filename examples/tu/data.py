@@ -45,22 +45,25 @@ def _structural_features(graph: Data, kind: str) -> torch.Tensor:
 
 def stratified_folds(labels: torch.Tensor, seed: int) -> list[Fold]:
     """Ten folds, each with a tenth of the other graphs for validation."""
-    if len(labels) < NUM_FOLDS:
-        raise ValueError(f"{NUM_FOLDS} folds need at least as many graphs, got {len(labels)}")
-    generator = torch.Generator().manual_seed(seed)
+    try:
+        from sklearn.model_selection import KFold, StratifiedKFold
+    except ImportError:
+        raise ValueError(
+            "making folds needs scikit-learn: pip install scikit-learn, or pass --splits FILE or "
+            "--old-folds"
+        ) from None
 
-    def by_class(items: torch.Tensor) -> torch.Tensor:
-        items = items[torch.randperm(len(items), generator=generator)]
-        return items[labels[items].argsort(stable=True)]
+    def splits(items: torch.Tensor) -> list[tuple[torch.Tensor, torch.Tensor]]:
+        classes, count = labels[items], min(NUM_FOLDS, len(items))
+        # StratifiedKFold refuses a set so small that no class has a graph for each fold.
+        kind = StratifiedKFold if classes.bincount().max() >= count else KFold
+        splitter = kind(count, shuffle=True, random_state=seed % 2**32)
+        return [(items[a], items[b]) for a, b in splitter.split(items.numpy(), classes.numpy())]
 
-    everything, folds = by_class(torch.arange(len(labels))), []
-    for fold in range(NUM_FOLDS):
-        test = everything[fold::NUM_FOLDS]
-        rest = by_class(everything[~torch.isin(everything, test)])
-        validation = rest[::NUM_FOLDS]
-        train = rest[~torch.isin(rest, validation)]
-        folds.append(Fold(train.tolist(), validation.tolist(), test.tolist()))
-    return folds
+    return [
+        Fold(*(part.tolist() for part in (*splits(rest)[0], test)))
+        for rest, test in splits(torch.arange(len(labels)))
+    ]
 
 
 def read_folds(path: Path, num_graphs: int) -> list[Fold]:
