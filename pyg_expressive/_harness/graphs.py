@@ -1,7 +1,7 @@
 """Puts graphs in the form that a model takes."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import networkx as nx
@@ -23,10 +23,13 @@ Transform = Callable[[Data], Data]
 UNITS = {"graph": "graph", "node": "node", "edge": "arc"}
 
 
-def as_graph_list(graphs: Any) -> list[Data]:
-    """Each graph as a checked ``Data`` with ``edge_index`` and ``num_nodes``."""
+def as_graph_list(graphs: Any, needed: Collection[str] | None = None) -> list[Data]:
+    """Each graph as a checked ``Data`` with ``edge_index`` and ``num_nodes``.
+
+    All graphs or none must have each attribute, or each of the ``needed`` ones.
+    """
     checked = [_checked(f"graphs[{i}]", graph) for i, graph in enumerate(unbatched(graphs))]
-    _align_attributes(checked)
+    _align_attributes(checked, needed)
     return checked
 
 
@@ -55,13 +58,14 @@ def count_rows(graph: Data, level: str) -> int:
     return graph.num_nodes if level == "node" else 1
 
 
-def _align_attributes(graphs: list[Data]) -> None:
+def _align_attributes(graphs: list[Data], needed: Collection[str] | None) -> None:
     """Gives all graphs the same attributes. A graph with no node or arc may lack their features."""
     examples = {key: value for graph in graphs for key, value in graph.items()}
+    keys = examples.keys() if needed is None else examples.keys() & needed
     for position, graph in enumerate(graphs):
         empty = {"x": graph.num_nodes == 0}
         empty["edge_attr"] = empty["edge_weight"] = graph.edge_index.size(1) == 0
-        for key in examples.keys() - graph.keys():
+        for key in keys - set(graph.keys()):
             if not empty.get(key):
                 raise ValueError(f"'graphs[{position}]' has no {key!r}, but other graphs do")
             graph[key] = examples[key][:0]

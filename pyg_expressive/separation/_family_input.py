@@ -23,7 +23,7 @@ def recode(graphs: list[Any], labels: Labels, level: str) -> list[Data]:
     parallel arcs tells which labels went into it.
     """
     if not any(isinstance(graph, nx.Graph) for graph in graphs):
-        graphs = as_graph_list(graphs)
+        graphs = as_graph_list(graphs, needed=labels.names)
     nodes, arcs = labels.nodes, labels.arcs
     read = [read_graph(f"graphs[{i}]", graph, nodes, arcs) for i, graph in enumerate(graphs)]
     sizes = [part.node_labels.size for part in read]

@@ -153,6 +153,7 @@ def test_a_bad_separator_names_its_cause(separator, error, cause):
 def test_graphs_with_uneven_attributes_are_refused():
     with pytest.raises(ValueError, match=r"'graphs\[1\]' has no 'x'"):
         partition("MPNN", [Data(torch.ones(1, 1)), Data(num_nodes=1)])
+    assert partition("MPNN", [Data(name="a", num_nodes=1), Data(num_nodes=1)]).num_classes == 1
 
 
 def test_empty_graphs_may_come_last_for_a_pooling_without_the_batch_size():
