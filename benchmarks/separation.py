@@ -1,6 +1,7 @@
 """Checks that the untrained networks separate exactly what their tests do, on public benchmarks.
 
     python -m benchmarks.separation                       # everything but the long runs
+    python -m benchmarks.separation brec --separators 2-FWL@2 2-FGNN@2 subgraph-WL
     python -m benchmarks.separation brec --separators 3-FGNN --layers 4 --channels 8 --trials 1
     python -m benchmarks.separation brec --protocol trained --layers 5 --channels 8 --gain 4.5
 
@@ -24,9 +25,13 @@ from pyg_expressive.separation import Partition, evaluate_brec, matching_test, p
 PROGRESS = sys.stderr.isatty()
 
 
+def is_test(name: str) -> bool:
+    return "WL" in name
+
+
 def classes(name: str, graphs: Any, seed: int, level: str = "graph") -> Partition:
     """Those of a test, or of a family's plain probe with no chain, on graphs without features."""
-    separator = name if name.endswith("WL") else functools.partial(probe, name, 0, level=level)
+    separator = name if is_test(name) else functools.partial(probe, name, 0, level=level)
     return partition(separator, graphs, level=level, seed=seed, progress=PROGRESS)
 
 
@@ -34,7 +39,7 @@ def small(args: argparse.Namespace) -> Iterator[str]:
     graphs = nx.graph_atlas_g()[1:209]
     yield f"{len(graphs)} graphs of 1 to 6 nodes"
     for name in args.separators or ["MPNN", "2-LGNN", "3-LGNN", "2-FGNN", "3-FGNN"]:
-        test = name if name.endswith("WL") else matching_test(name)
+        test = name if is_test(name) else matching_test(name)
         for level in ("graph", "node"):
             found = classes(name, graphs, args.seed, level)
             relation = "equal to" if found == partition(test, graphs, level=level) else "NOT"
@@ -90,7 +95,7 @@ def brec(args: argparse.Namespace) -> Iterator[str]:
     shape = {"num_layers": args.layers, "hidden_channels": args.channels, "gain": args.gain}
     shape = {option: value for option, value in shape.items() if value is not None}
     for name in args.separators or defaults:
-        resized = shape and not name.endswith("WL")
+        resized = shape and not is_test(name)
         result = evaluate_brec(
             functools.partial(probe, name, 0, **shape) if resized else name,
             graphs,
@@ -99,12 +104,13 @@ def brec(args: argparse.Namespace) -> Iterator[str]:
             pairs=args.pairs,
             resume=args.resume and args.resume / f"brec-{name}-{args.protocol}-{args.seed}.json",
             trials=args.trials,
+            ridge=args.ridge,
             seed=args.seed,
             progress=PROGRESS,
         )
         same = "".join(f", the same as {n}" for n in separated if separated[n] == result.separated)
         separated[name] = result.separated
-        yield f"{name}: {result.num_separated} pairs{same}\n{result}\n"
+        yield f"{name}: {result.score} pairs{same}\n{result}\n"
 
 
 def report(suite: Callable[[argparse.Namespace], Iterator[str]], args: argparse.Namespace) -> None:
@@ -128,6 +134,7 @@ def main(argv: list[str] | None = None) -> None:
     group.add_argument("--pairs", nargs="+", type=int)
     group.add_argument("--resume", type=Path, help="a folder for the finished pairs of one setting")
     group.add_argument("--trials", type=int, default=2, help="untrained networks for each pair")
+    group.add_argument("--ridge", type=float, help="always add this to the covariance in T²")
     group.add_argument("--layers", type=int, help="the probes' depth, if not their default")
     group.add_argument("--channels", type=int, help="their width")
     group.add_argument("--gain", type=float, help="the scale of their weights")

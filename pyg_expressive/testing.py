@@ -133,6 +133,8 @@ def assert_batch_independent(
         raise ValueError(f"'graphs' must hold at least two graphs, got {len(graphs)}")
     with _prepared(model, graphs, seed, transform) as (call, inputs):
         graphs = inputs.graphs
+        if key := call.uncollatable(graphs):
+            raise ValueError(f"PyG cannot batch these graphs: the rows of {key!r} differ in length")
         level = level or _infer_level(call, graphs)
         alone = _outputs_alone(call, graphs, level)
         limit = _limit(alone, tolerance)

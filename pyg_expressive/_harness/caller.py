@@ -45,21 +45,22 @@ class Caller:
         always = ("x", "edge_index", "num_nodes", *(["edge_attr"] if self.takes_any else []))
         return self.takes_data or key in self.names or key in always
 
+    def uncollatable(self, graphs: Sequence[Data]) -> str | None:
+        """An attribute for the model whose rows differ in length, as a matrix's over the nodes."""
+        for key in self._tables(graphs[0]):
+            if any(graph[key].shape[1:] != graphs[0][key].shape[1:] for graph in graphs):
+                return key
+        return None
+
     def can_batch(self, graphs: Sequence[Data]) -> bool:
-        """Whether the graphs may be run together. PyG cannot collate a matrix over the nodes."""
-        if not self.takes_batch:
+        """Whether the graphs may be run together."""
+        if not self.takes_batch or self.uncollatable(graphs):
             return False
-        has_matrix = False
-        for key, first in graphs[0].items():
-            if self.is_offered(key) and isinstance(first, Tensor) and first.dim() > 1:
-                if graphs[0].__cat_dim__(key, first) != 0:
-                    continue
-                if any(graph[key].shape[1:] != first.shape[1:] for graph in graphs):
-                    return False
-                has_matrix |= key != "x" and all(g.num_nodes == first.size(1) for g in graphs)
-        if not has_matrix:
+        widths = {graphs[0][key].size(1) for key in self._tables(graphs[0]) if key != "x"}
+        sizes = {graph.num_nodes for graph in graphs}
+        if len(sizes) > 1 or not sizes <= widths:
             return True
-        # All graphs have one size, so it collates; but the model may be written for one graph.
+        # Matrices of one size collate, but a model that reads them may be written for one graph.
         alone = self(graphs[:1])
         try:
             return torch.allclose(self([graphs[0]] * 2), torch.cat([alone, alone]), 1e-4, 1e-6)
@@ -95,6 +96,15 @@ class Caller:
                 f"but its output has shape {list(out.shape)}{advice}"
             )
         return out.unsqueeze(1) if out.dim() == 1 else out.flatten(1)
+
+    def _tables(self, graph: Data) -> list[str]:
+        """The attributes for the model that collate by stacking rows."""
+        tensors = {key: value for key, value in graph.items() if isinstance(value, Tensor)}
+        return [
+            key
+            for key, value in tensors.items()
+            if self.is_offered(key) and value.dim() > 1 and graph.__cat_dim__(key, value) == 0
+        ]
 
     def _offered(self, graph: Data) -> Data:
         """Without the matrices that the model would not get, and PyG could not collate."""

@@ -28,7 +28,9 @@ def is_rounded(values: Tensor) -> Tensor:
     epsilon, values = precision(values), values.double()
     half_the_digits = 2.0 ** math.ceil(-math.log2(epsilon) / 2)
     short = (values.frexp().mantissa * half_the_digits).frac() == 0
-    whole = (values.frac() == 0) & (values.abs() * epsilon < 1 / 16)
+    whole = values.frac() == 0
+    # Among large fractions, some are whole by chance.
+    whole &= values.abs() * epsilon < (1 if whole.all() else 1 / 16)
     return values.isfinite() & ~short & ~whole
 
 

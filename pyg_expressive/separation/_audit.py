@@ -20,7 +20,7 @@ from pyg_expressive.separation._targets import default_target, read_targets
 from pyg_expressive.wl._labels import Columns, Names
 
 Items = Tensor | np.ndarray | Sequence[int]
-_STRUCTURE = {"edge_index", "adj_t", "num_nodes"}
+_STRUCTURE = {"edge_index", "adj_t", "num_nodes", "batch"}
 
 
 class Audit:

@@ -200,7 +200,7 @@ def _rescaler(original: Tensor) -> Callable[[Tensor], Tensor]:
     """
     sizes = original.double().abs().amax(1)
     typical = sizes[sizes > 0].median() if sizes.any() else 1.0
-    return lambda outputs: (outputs.double() / typical).asinh()
+    return lambda outputs: (outputs.double() / typical).clamp(-1e300, 1e300).asinh()
 
 
 def _noise_error(noise: float, item: int, call: Caller, inputs: Inputs, level: str) -> Exception:

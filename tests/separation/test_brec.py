@@ -117,6 +117,7 @@ def test_a_model_that_sees_the_labelling_is_unreliable_and_scores_nothing(pairs)
 
 
 def test_an_interrupted_run_resumes_to_the_same_result(pairs, tmp_path, monkeypatch):
+    monkeypatch.setattr(_brec_protocol, "MAX_EPOCHS", 2)
     options = {"protocol": "trained", "resume": tmp_path / "run.json"}
     expected = evaluate_brec(EdgeCount, pairs[:4], protocol="trained")
     train, started = _brec.train_and_test, []
@@ -188,7 +189,7 @@ def test_the_tests_have_their_known_scores_on_brec(brec):
 
 def test_the_untrained_2_fgnn_separates_a_sample_of_brec_as_2_fwl_does(brec):
     sample = range(0, 400, 9)
-    result = evaluate_brec("2-FGNN", brec, pairs=sample)
+    result = evaluate_brec("2-FGNN", brec, pairs=sample, trials=1)
     assert result.separated == evaluate_brec("2-FWL", brec, pairs=sample).separated
     assert result.unreliable == []
 

@@ -52,6 +52,7 @@ def test_rounding_noise_separates_nothing():
 
 def test_a_huge_output_does_not_drown_small_differences():
     assert by_value([1.0, 1.0 + 1e-9, 2.0, 1e15, 1e15 + 1]) == [0, 1, 2, 3, 3]
+    assert by_value([1e-3, 2e-3, 1e308]) == [0, 1, 2]
 
 
 def test_a_model_without_a_batch_argument_gets_one_graph_at_a_time():

@@ -72,6 +72,11 @@ def test_features_that_graphs_share_cost_no_sensitivity():
     assert classes(lambda: Function(lambda g: g.x + 1e-11 * g.shift), graphs) == [0, 1, 0]
 
 
+def test_counts_stored_as_reals_are_exact():
+    graphs = [Data(torch.tensor([[1e6 + extra]])) for extra in (0, 1)]
+    assert classes(lambda: Function(lambda data: data.x), graphs) == [0, 1]
+
+
 def test_a_probe_on_real_features_still_sees_fine_structure():
     pair = [g.update({"x": torch.full((24, 1), 0.3)}) for g in cfi_pair(nx.cycle_graph(12))]
     others = [graph.clone().update({"x": torch.randn(24, 1)}) for graph in pair]
