@@ -28,7 +28,10 @@ class Ladder:
         )
 
     def _test_of(self, name: str) -> WLTest:
-        separator = parse_separator(name)
+        try:
+            separator = parse_separator(name)
+        except ValueError as error:
+            raise ValueError(f"--tests: {error}") from None
         if isinstance(separator, WLTest):
             return separator
         # With loops or directions, 2-WL separates graphs that an MPNN cannot.

@@ -66,6 +66,7 @@ def test_audit_gives_each_test_its_own_classes(run, graph6):
 @pytest.mark.parametrize(
     ("tests", "can_help", "verdict"),
     [
+        ("1-WL,distance-WL,subgraph-WL", True, "Yes: distance-WL (2-FGNN) takes the classes from"),
         ("subgraph-WL,2-WL,1-WL", False, "Not with 2-WL or subgraph-WL: each gives the same"),
         ("distance-WL,subgraph-WL", None, "Unknown: no test that was run is below all others"),
         ("distance-WL,2-FWL", False, "No: distance-WL already separates all graphs."),
@@ -75,6 +76,24 @@ def test_the_audits_verdict_holds_for_tests_without_an_order(run, graph6, tests,
     report = run("audit", graph6("pair.g6", ONLY_DISTANCE), "--tests", tests, "--json")
     assert report["can_help"] is can_help
     assert report["verdict"].startswith(verdict)
+
+
+def test_compare_names_each_weakest_test(run, graph6):
+    pair = graph6("a.g6", [HEXAGON, TRIANGLES])
+    report = run("compare", pair, "--tests", "2-FWL,2-FGNN@1,subgraph-WL,MPNN", "--json")
+    separates = {row["test"]: row["separates"] for row in report["tests"]}
+    assert separates == {"1-WL": False, "2-FWL@1": True, "subgraph-WL": True}
+    assert report["verdict"].count("and by no weaker test of those run") == 2
+    assert "2-FGNN@1 stands for 2-FWL@1, the test that bounds it." in report["notes"]
+    assert report["families"] == ["2-FGNN@1", "2-FGNN", "3-LGNN"]
+
+
+def test_compare_says_up_to_only_of_the_chain_of_classical_tests(run, graph6):
+    pair = graph6("a.g6", ROOK_AND_SHRIKHANDE)
+    assert "No test up to 2-FWL separates" in run("compare", pair, "--tests", "2-FWL,2-FWL@1")
+    assert "Not separated by 1-WL or 2-FWL@2. " in run("compare", pair, "--tests", "2-FWL@2,1-WL")
+    out = run("compare", pair, "--tests", "2-FWL,3-FWL@1")
+    assert "separates them: 3-FWL@1, of those run\nNetworks that can: 3-FGNN@1," in out
 
 
 @given(
@@ -94,3 +113,9 @@ def test_isomorphic_is_said_only_of_isomorphic_digraphs(arcs, order, reverse_one
         isomorphic = compare._climb(ladder.Ladder([test]), graphs, args)[1]
         assert len(matches) == 1 or not isomorphic
         assert isomorphic or len(matches) != 1 or test != "2-FWL"
+
+
+def test_a_bad_name_is_blamed_on_the_option(failure):
+    message = failure("audit", "a", "--tests", "2-FWL@0")
+    assert "--tests: " in message
+    assert "radius of at least 1" in message
