@@ -155,7 +155,7 @@ def test_models_on_preprocessed_graphs_pass(shapes, model, transform, count):
 
 def test_a_faulty_model_on_a_matrix_still_fails(shapes):
     with pytest.raises(AssertionError, match="not invariant"):
-        assert_invariant(lambda data: data.hops[:1], add_hops(shapes[0]))
+        assert_invariant(lambda data: data.hops[:1], add_hops(shapes[0].clone()))
     with pytest.raises(ValueError, match="cannot batch these graphs: the rows of 'hops'"):
         assert_batch_independent(OnMatrix(), shapes, transform=add_hops)
 
