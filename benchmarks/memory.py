@@ -5,12 +5,14 @@ A peak is the most that torch's tensors hold during a float32 step, beyond its i
 """
 
 import argparse
+import gc
 import itertools
 import resource
 import sys
 import time
 from collections.abc import Sequence
 from functools import partial
+from unittest import mock
 
 import torch
 from torch import Tensor
@@ -20,15 +22,53 @@ from torch_geometric.loader import DataLoader
 
 from benchmarks._tools import Work, measure, print_table, run_rows, tu_graphs, typical_batches
 from pyg_expressive.loader import TupleBatchSampler
-from pyg_expressive.nn import FGNN, LGNN, MPNN, FGNNConv, TupleLayout
+from pyg_expressive.nn import FGNN, LGNN, MPNN, FGNNConv, Layout, SparseTupleLayout, TupleLayout
 
 
 def peak_bytes(work: Work) -> int:
+    gc.collect()
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         work()
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     events.sort(key=lambda event: event.start_ns())
     return max(itertools.accumulate(event.nbytes() for event in events))
+
+
+# A model, the size of its graphs and their number.
+ESTIMATED = {
+    "2-FGNN": (partial(FGNN, 0, 16, 3), 60, 1),
+    "2-FGNN, not fused": (partial(FGNN, 0, 16, 2, act="silu", dropout=0.1), 60, 1),
+    "2-FGNN, small graphs": (partial(FGNN, 0, 64, 2, level="graph"), 12, 100),
+    "3-FGNN": (partial(FGNN, 0, 16, 3, k=3), 15, 1),
+    "2-LGNN, edge level": (partial(LGNN, 0, 16, 3, level="edge"), 60, 1),
+    "3-LGNN": (partial(LGNN, 0, 16, 2, k=3), 15, 1),
+    "2-FGNN@3": (partial(FGNN, 0, 16, 3, radius=3), 500, 1),
+}
+
+
+def rings(size: int, count: int) -> dict[str, Tensor | None]:
+    edge_index = torch.cat([ring(size) + size * g for g in range(count)], dim=1)
+    return {
+        "x": None,
+        "edge_index": edge_index,
+        "batch": torch.arange(count).repeat_interleave(size),
+    }
+
+
+def estimate_and_peak(name: str, mode: str) -> tuple[int, int]:
+    """What a model's check counts on, and what it holds: weights, tensors and numpy's indices."""
+    build, *shape = ESTIMATED[name]
+    model = build(checkpoint=mode == "checkpointed")
+    run = torch.no_grad()(model) if mode == "inference" else partial(step, model)
+    call = partial(run, **rings(*shape))
+    with mock.patch.object(Layout, "require_memory", autospec=True) as check:
+        call()
+    estimate = max(made.args[1] for made in check.call_args_list)
+    sparse = [c.args[0] for c in check.call_args_list if isinstance(c.args[0], SparseTupleLayout)]
+    # The profiler does not see a sparse layout's last nodes, parents, hops and counts of terms.
+    unseen = 32 * sparse[0].num_rows(model.k) if sparse else 0
+    model.zero_grad()
+    return estimate, peak_bytes(call) + unseen + sum(p.nbytes for p in model.parameters())
 
 
 def step(module: Module, *args: object, **options: object) -> None:
@@ -107,20 +147,19 @@ def growth(options: argparse.Namespace) -> None:
     for name, family, order, n, count in cases:
         model = family(0, 16, 2, level="graph", **order)
         shapes = [(n, count), (10 * n, 1) if count == 1 else (n, 10 * count)]
-        works = [
-            partial(
-                step,
-                model,
-                None,
-                torch.cat([ring(size) + size * g for g in range(graphs)], dim=1),
-                batch=torch.arange(graphs).repeat_interleave(size),
-            )
-            for size, graphs in shapes
-        ]
+        works = [partial(step, model, **rings(*shape)) for shape in shapes]
         seconds, peaks = measure(works, options.repeats)[0], [peak_bytes(work) for work in works]
         grown = f"{n:,} → {10 * n:,} nodes" if count == 1 else f"{count} → {10 * count} graphs"
         rows.append([name, grown, _change(seconds, 1e3, "ms"), _change(peaks, 1e-6, "MB")])
     print_table("At ten times the size: 2 layers of 16", ["Model", "Size", "Time", "Peak"], rows)
+
+
+def estimates(options: argparse.Namespace) -> None:
+    modes, rows = ["training", "checkpointed", "inference"], []
+    for name in ESTIMATED:
+        figures = [estimate_and_peak(name, mode) for mode in modes]
+        rows.append([name, *(f"{peak / estimate:.2f}×" for estimate, peak in figures)])
+    print_table("The peak over the memory check's estimate", ["Model", *modes], rows)
 
 
 def _change(values: Sequence[float], scale: float, unit: str, digits: str = ".0f") -> str:
@@ -128,7 +167,13 @@ def _change(values: Sequence[float], scale: float, unit: str, digits: str = ".0f
     return f"{before:,.1f} → {after:,.0f} {unit} ({after / before:{digits}}×)"
 
 
-ROWS = {"proteins": proteins, "order3": order_three, "checkpoint": checkpointing, "growth": growth}
+ROWS = {
+    "proteins": proteins,
+    "order3": order_three,
+    "checkpoint": checkpointing,
+    "growth": growth,
+    "estimates": estimates,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

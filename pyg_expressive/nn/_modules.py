@@ -1,7 +1,6 @@
-"""Building, resetting and calling the row-wise modules inside layers."""
+"""Builds, resets and calls the row-wise modules inside layers."""
 
 import copy
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -9,11 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import Identity, Module, Sequential
+from torch.nn.parameter import is_lazy
 from torch_geometric.nn import Linear
+from torch_geometric.nn.inits import reset
 from torch_geometric.nn.resolver import activation_resolver, normalization_resolver
 
 from pyg_expressive._graph import check_integer
-from pyg_expressive.nn._layout import TupleLayout
+from pyg_expressive.nn._modes import is_unobserved
 
 ModuleChoice = str | Callable[..., Tensor] | None
 ROW_LAYER_NORM = "row_layer_norm"
@@ -36,7 +37,9 @@ class Function(Module):
 def as_module(name: str, function: Any) -> Module:
     if not callable(function) or isinstance(function, type):
         raise TypeError(f"'{name}' must be a module or a function, got {function!r}")
-    return function if isinstance(function, Module) else Function(function)
+    module = function if isinstance(function, Module) else Function(function)
+    extra_arguments(module)  # Settled now, so that no call has to read a signature.
+    return module
 
 
 def check_in_channels(value: Any, name: str = "in_channels") -> int:
@@ -77,49 +80,54 @@ def mlp(in_channels: int, hidden_channels: int, out_channels: int, act: ModuleCh
 
 def reset_children(module: Module) -> None:
     for child in module.children():
-        if hasattr(child, "reset_parameters"):
-            child.reset_parameters()  # type: ignore[operator]
-        else:
-            reset_children(child)
+        reset(child)
 
 
-@functools.cache
-def _parameter_names(forward: Callable[..., Any]) -> frozenset[str]:
-    return frozenset(inspect.signature(forward).parameters)
+def plain_linear(module: Module) -> bool:
+    """Whether a module's ``weight`` and ``bias`` may stand in for calling it."""
+    return type(module).forward in (Linear.forward, torch.nn.Linear.forward) and is_unobserved(
+        module
+    )
 
 
-def _wanted(module: Module) -> frozenset[str]:
+def size_lazy_linear(module: Module, in_channels: int) -> None:
+    """Draws the weights of a lazy linear map, as its first call would."""
+    if isinstance(module, Linear) and is_lazy(module.weight):
+        with torch.inference_mode(False):
+            module.initialize_parameters(module, (torch.empty(0, in_channels),))
+    elif isinstance(module, torch.nn.LazyLinear):
+        module(torch.empty(0, in_channels, dtype=module.weight.dtype, device=module.weight.device))
+
+
+def uncompiled(module: Module) -> Module:
+    """What ``torch.compile`` has wrapped."""
+    return getattr(module, "_orig_mod", module)
+
+
+def extra_arguments(module: Module) -> tuple[str, ...]:
     """Which of ``layout``, ``batch`` and ``batch_size`` a module, or a step of it, takes."""
-    module = getattr(module, "_orig_mod", module)  # What torch.compile has wrapped.
+    module = uncompiled(module)
+    if getattr(module, "takes_layout", False):
+        return ("layout",)
+    if type(module) is Sequential:
+        return tuple(name for step in module for name in extra_arguments(step))
     if isinstance(module, torch.jit.ScriptModule):
-        names = frozenset(argument.name for argument in module.forward.schema.arguments)  # type: ignore[attr-defined]
-    elif type(module) is Sequential:
-        names = frozenset().union(*map(_wanted, module))
-    else:
-        names = _parameter_names(type(module).forward)
-    return names & {"layout", "batch", "batch_size"}
+        return _extras_among([argument.name for argument in module.forward.schema.arguments])  # type: ignore[attr-defined]
+    return _extras_named_by(type(module).forward)
 
 
-@torch.compiler.disable
-def _context(module: Module, layout: TupleLayout, rows: int | Tensor) -> dict[str, Any]:
-    wanted = _wanted(module)
-    if "layout" in wanted:
-        return {"layout": layout}
-    if "batch" not in wanted:
-        return {}
-    batch = rows if isinstance(rows, Tensor) else layout._select(rows, ())
-    return {"batch": batch} | ({"batch_size": layout.num_graphs} if "batch_size" in wanted else {})
+_NAMED_EXTRAS: dict[Callable[..., Any], tuple[str, ...]] = {}
 
 
-def apply_to_state(module: Module, h: Tensor, layout: TupleLayout, rows: int | Tensor) -> Tensor:
-    """Calls a module with the ``layout`` or ``batch`` that it takes, so graphs stay apart.
+# By the method and not by the instance, since users replace a container's modules.
+@torch.compiler.assume_constant_result
+def _extras_named_by(forward: Callable[..., Any]) -> tuple[str, ...]:
+    if forward not in _NAMED_EXTRAS:
+        _NAMED_EXTRAS[forward] = _extras_among(list(inspect.signature(forward).parameters))
+    return _NAMED_EXTRAS[forward]
 
-    ``rows`` is the order of ``h``, or each row's graph.
-    """
-    context = _context(module, layout, rows)
-    steps = getattr(module, "_orig_mod", module)
-    if not context or type(steps) is not Sequential:
-        return module(h, **context)
-    for step in steps:
-        h = apply_to_state(step, h, layout, rows)
-    return h
+
+def _extras_among(names: list[str]) -> tuple[str, ...]:
+    if "layout" in names:
+        return ("layout",)
+    return tuple(name for name in ("batch", "batch_size") if name in names and "batch" in names)

@@ -2,6 +2,7 @@
 
 import itertools
 
+import networkx as nx
 import torch
 
 SCALES = {"sum": 0.0, "sqrt": 0.5, "mean": 1.0}
@@ -15,6 +16,17 @@ def all_tuples(layout, k):
 def nodes_of(layout, graph):
     start = int(layout.sizes[:graph].sum())
     return range(start, start + int(layout.sizes[graph]))
+
+
+def hop_table(num_nodes, edge_index, radius, pair_index=None):
+    """The near pairs, each with its hops; ``radius + 1`` for a listed pair that is further."""
+    graph = nx.empty_graph(num_nodes)
+    graph.add_edges_from(edge_index.t().tolist())
+    listed = [] if pair_index is None else pair_index.t().tolist()
+    hops = {pair: radius + 1 for u, v in listed for pair in ((u, v), (v, u))}
+    for u, lengths in nx.all_pairs_shortest_path_length(graph, radius):
+        hops |= {(u, v): length for v, length in lengths.items()}
+    return hops
 
 
 def stack(rows, like, channels):
@@ -33,6 +45,22 @@ def lift(x, edge_index, edge_attr, layout, k):
         equal = x.new_tensor([u == v for u, v in itertools.combinations(i, 2)])
         rows.append(torch.cat([*(x[u] for u in i), equal, *(arcs[u, v] for u in i for v in i)]))
     return stack(rows, x, k * x.size(1) + k * (k - 1) // 2 + k * k * (1 + edge_attr.size(1)))
+
+
+def pair_channels(pair_index, pair_attr, layout, k):
+    def features(u, v):
+        return pair_attr[(pair_index[0] == u) & (pair_index[1] == v)].sum(0)
+
+    rows = [torch.cat([features(u, v) for u in i for v in i]) for _, i in all_tuples(layout, k)]
+    return stack(rows, pair_attr, k * k * pair_attr.size(1))
+
+
+def hop_channels(hops, layout, k):
+    classes = [
+        [hops[pair] for pair in itertools.combinations(i, 2)] for _, i in all_tuples(layout, k)
+    ]
+    classes = torch.tensor(classes, dtype=torch.long).view(-1, k * (k - 1) // 2)
+    return torch.eye(layout.radius + 2)[classes].flatten(1)
 
 
 def fits(tuples, blocks):
@@ -67,7 +95,11 @@ def fgnn_conv(conv, h, layout):
     factors = [factor(h) for factor in conv.factors]
     sums = []
     for graph, i in rows:
-        nodes = nodes_of(layout, graph)
+        nodes = [
+            j
+            for j in nodes_of(layout, graph)
+            if all((*i[:w], j, *i[w + 1 :]) in row_of for w in range(conv.k))
+        ]
         terms = 1
         for w, factor in enumerate(factors):
             terms = terms * factor[[row_of[(*i[:w], j, *i[w + 1 :])] for j in nodes]]

@@ -11,6 +11,9 @@ FAMILIES = {
     "2-FGNN": FGNN,
     "3-FGNN": lambda *args, **options: FGNN(*args, k=3, **options),
 }
+RELEASED_FAMILIES = list(FAMILIES)
+FAMILIES["2-FGNN@1"] = lambda *args, **options: FGNN(*args, radius=1, **options)
+FAMILIES["3-FGNN@2"] = lambda *args, **options: FGNN(*args, k=3, radius=2, **options)
 LEVELS = ["graph", "node", "edge"]
 
 
@@ -36,6 +39,15 @@ def random_batch(sizes=(4, 3, 5), dtype=torch.float64):
     )
 
 
+def with_pairs(graph):
+    """Adds up to three listed pairs, perhaps repeated, with two features each."""
+    count = min(graph.num_nodes, 3)
+    graph = graph.clone()
+    graph.pair_index = torch.randint(max(graph.num_nodes, 1), (2, count))
+    graph.pair_attr = torch.randn(count, 2, dtype=graph.x.dtype)
+    return graph
+
+
 def randomized(module):
     """In float64 with no zero bias, behind which a leak between graphs could hide."""
     with torch.no_grad():
@@ -50,7 +62,8 @@ def call(model, data, **options):
         data.edge_index,
         edge_attr=data.edge_attr,
         batch=data.batch,
-        batch_size=getattr(data, "num_graphs", None),
+        batch_size=getattr(data, "num_graphs", None if data.batch is not None else 1),
+        **{name: data[name] for name in ("pair_index", "pair_attr") if name in data},
         **options,
     )
 

@@ -49,7 +49,15 @@ BATCH_FAULTS = [
 
 
 @pytest.mark.parametrize(
-    "module", [TupleLift(), Lifted(FGNNConv(9, 2)), MPNN(2, 4, 1), LGNN(2, 4, 1), FGNN(2, 4, 1)]
+    "module",
+    [
+        TupleLift(),
+        Lifted(FGNNConv(9, 2)),
+        MPNN(2, 4, 1),
+        LGNN(2, 4, 1),
+        FGNN(2, 4, 1),
+        FGNN(2, 4, 1, radius=1),
+    ],
 )
 @pytest.mark.parametrize(("change", "error", "message"), GRAPH_FAULTS + BATCH_FAULTS)
 def test_a_bad_batch_is_named(module, change, error, message):
@@ -78,6 +86,7 @@ def test_mpnn_conv_names_a_bad_graph(change, error, message):
         ({"level": "edge"}, {"edge_label_index": t([[0], [7]])}, "'edge_label_index' is out of"),
         ({"level": "link"}, {}, "'level' must be one of"),
         ({"jk": "sum"}, {}, "'jk' must be one of"),
+        ({"symmetric": True}, {}, "'symmetric' needs level='edge'"),
     ],
 )
 def test_arguments_that_do_not_match_the_model_are_named(family, options, change, message):
@@ -85,9 +94,33 @@ def test_arguments_that_do_not_match_the_model_are_named(family, options, change
         family(2, 4, 1, **options)(**GOOD | change)
 
 
+@pytest.mark.parametrize("radius", [None, 1])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"pair_index": t([[0], [4]])}, "'pair_index' is out of range.*node 4"),
+        ({"pair_index": t([[0], [2]])}, "'pair_index' has a pair between graphs"),
+        ({"pair_index": None}, "'pair_attr' needs 'pair_index'"),
+        ({"pair_attr": None}, "'pair_dim' is 1, but no 'pair_attr'"),
+        ({"pair_attr": torch.ones(2, 1)}, "'pair_attr' has 2 rows, but there are 1 pairs"),
+        ({"pair_attr": torch.ones(1, 3)}, "pass pair_dim=3"),
+    ],
+)
+def test_bad_pairs_are_named(radius, change, message):
+    pairs = {"pair_index": t([[0], [1]]), "pair_attr": torch.ones(1, 1)}
+    with pytest.raises(ValueError, match=message):
+        FGNN(2, 4, 1, radius=radius, pair_dim=1)(**GOOD | pairs | change)
+
+
 @pytest.mark.parametrize(
     ("action", "error", "message"),
     [
+        (lambda: TupleLift(radius=0), ValueError, "'radius' must be at least 1, got 0"),
+        (lambda: FGNN(2, 2, 1, radius=-1), ValueError, "'radius' must be at least 1"),
+        (lambda: Lifted(FGNNConv(2, 2), radius=1.5), TypeError, "'radius' must be an integer"),
+        (lambda: LGNN(2, 2, 1, radius=1), TypeError, "'radius'"),
+        (lambda: LAYOUT.select(2, (2,)), ValueError, "'positions' must be from 0 to 1"),
+        (lambda: LAYOUT.locate(t([[0, 4]])), ValueError, "'tuples' is out of range"),
         (lambda: TupleLift(1), ValueError, "'k' must be at least 2"),
         (lambda: LGNNConv(2, 2, k=1), ValueError, "'k' must be at least 2"),
         (lambda: FGNNConv(2, 2, k=1), ValueError, "'k' must be at least 2"),
@@ -141,9 +174,9 @@ def test_misuse_of_a_layer_is_named(action, error, message):
 @pytest.mark.parametrize(
     "action",
     [
-        lambda: FGNN(0, 8, 2, k=3)(None, NO_ARCS, num_nodes=9000),
-        lambda: LGNN(0, 8, 2, k=3)(None, NO_ARCS, num_nodes=9000),
-        lambda: TupleLift(3)(None, NO_ARCS, num_nodes=9000),
+        lambda: FGNN(0, 8, 2, k=3)(None, NO_ARCS, num_nodes=9000, batch_size=1),
+        lambda: LGNN(0, 8, 2, k=3)(None, NO_ARCS, num_nodes=9000, batch_size=1),
+        lambda: TupleLift(3)(None, NO_ARCS, num_nodes=9000, batch_size=1),
         lambda: TupleLayout([9000]).tuples(3),
         lambda: EquivariantLinear(1, 1, 1, 3)(torch.ones(9000, 1), TupleLayout([9000])),
     ],
@@ -163,9 +196,9 @@ def test_the_memory_limit_can_be_set(monkeypatch):
     model = FGNN(0, 8, 2)
     monkeypatch.setenv("PYG_EXPRESSIVE_MEMORY_GB", "0.001")
     with pytest.raises(MemoryError, match=r"the limit is 0\.001 GB"):
-        model(None, NO_ARCS, num_nodes=100)
+        model(None, NO_ARCS, num_nodes=100, batch_size=1)
     monkeypatch.setenv("PYG_EXPRESSIVE_MEMORY_GB", "1")
-    assert model(None, NO_ARCS, num_nodes=100).shape == (100, 8)
+    assert model(None, NO_ARCS, num_nodes=100, batch_size=1).shape == (100, 8)
     monkeypatch.setenv("PYG_EXPRESSIVE_MEMORY_GB", "lots")
     with pytest.raises(ValueError, match="must be a positive number"):
-        model(None, NO_ARCS, num_nodes=100)
+        model(None, NO_ARCS, num_nodes=100, batch_size=1)

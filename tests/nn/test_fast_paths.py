@@ -4,7 +4,9 @@ import copy
 import string
 import subprocess
 import sys
+import types
 
+import numba
 import pytest
 import torch
 import torch_geometric.typing
@@ -22,13 +24,19 @@ from pyg_expressive.nn import (
     NodeReadout,
     PairReadout,
     TupleLayout,
-    _fused_fgnn,
-    _product,
-    _threads,
 )
 from pyg_expressive.nn._modules import Function
+from pyg_expressive.nn.kernels.cpu import _fused_layer
+from pyg_expressive.nn.ops import folklore_product
 from tests.nn import definitions
-from tests.nn.helpers import assert_same_values_and_gradients, random_batch, randomized, state
+from tests.nn.helpers import (
+    FAMILIES,
+    assert_same_values_and_gradients,
+    call,
+    random_batch,
+    randomized,
+    state,
+)
 
 
 def product_by_einsum(factors, layout, exponent):
@@ -37,21 +45,6 @@ def product_by_einsum(factors, layout, exponent):
     formula = ",".join(f"b{i[:w]}j{i[w + 1 :]}c" for w in range(k)) + f"->b{i}c"
     dense = torch.einsum(formula, *(layout.to_dense(factor, k)[0] for factor in factors))
     return layout.from_dense(dense, k) / layout.sizes[layout.batch(k), None].to(dense) ** exponent
-
-
-@pytest.fixture(params=[1, 3], ids=["one thread", "threads"])
-def threads(request, monkeypatch):
-    monkeypatch.setattr(_threads, "MIN_PARALLEL_STEPS", 0)
-    before = torch.get_num_threads()
-    torch.set_num_threads(request.param)
-    yield
-    torch.set_num_threads(before)
-
-
-@pytest.fixture(params=["kernel", "torch"])
-def product_path(request, monkeypatch):
-    if request.param == "torch":
-        monkeypatch.setattr(_product, "can_compile", lambda tensor: False)
 
 
 @pytest.mark.usefixtures("product_path", "threads")
@@ -71,7 +64,7 @@ def product_path(request, monkeypatch):
 def test_the_product_equals_einsum(k, sizes, channels, dtype):
     layout = TupleLayout(sizes)
     factors = [state(layout, k, channels, dtype) for _ in range(k)]
-    fast = _product.folklore_product(factors, layout._groups, 0.5)
+    fast = folklore_product(factors, layout, "sqrt")
     assert_same_values_and_gradients(fast, product_by_einsum(factors, layout, 0.5), factors)
 
 
@@ -84,7 +77,7 @@ def test_pieces_do_not_change_the_result(act, piece_rows, sizes):
     conv = randomized(FGNNConv(2, 3, factors=factors, update_nn=update, aggr="mean"))
     h = state(layout, 2, 2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_fused_fgnn, "PIECE_BYTES", piece_rows * 3 * 8)
+        patch.setattr(_fused_layer, "PIECE_BYTES", piece_rows * 3 * 8)
         fast = conv(h, layout)
     assert "Fused" in fast.grad_fn.name()
     slow = definitions.fgnn_conv(conv, h, layout)
@@ -115,7 +108,7 @@ def test_the_fused_layer_and_its_second_derivative_equal_the_plain_one(frozen):
 
 
 def test_hooks_on_given_modules_see_one_call_with_all_rows(monkeypatch):
-    monkeypatch.setattr(_fused_fgnn, "PIECE_BYTES", 1)
+    monkeypatch.setattr(_fused_layer, "PIECE_BYTES", 1)
     conv, layout, seen = FGNNConv(2, 3), TupleLayout([2, 3]), []
     conv.update_nn[0].register_forward_pre_hook(lambda _, args: seen.append(args[0].shape))
     conv(torch.ones(13, 2), layout)
@@ -151,9 +144,7 @@ def test_off_the_cpu_operations_do_not_grow_with_the_number_of_graphs(layer, k):
     """The meta device takes the accelerator's path, and fails on any read of a tensor's values."""
 
     def operations(copies):
-        layout = TupleLayout([3, 5] * copies)
-        layout._sizes = layout._sizes.to("meta")
-        layout._graphs_by_size = layout._graphs_by_size.to("meta")
+        layout = TupleLayout([3, 5] * copies).to("meta")
         conv = layer(4, 4, k, aggr="mean").to("meta")
         h = torch.empty(layout.num_rows(k), 4, device="meta", requires_grad=True)
         with Recorder() as recorder:
@@ -188,33 +179,83 @@ def test_half_precision_sums_do_not_stall():
     assert (out.dtype, out.item()) == (torch.bfloat16, 1)
 
 
-@pytest.mark.skipif(not torch_geometric.typing.WITH_TORCH_SCATTER, reason="needs torch-scatter")
-@pytest.mark.parametrize("aggr", ["sum", "mean", "max"])
-def test_reductions_run_on_torch_scatter_when_it_is_installed(aggr, monkeypatch):
-    import torch_scatter
+@pytest.fixture
+def torch_scatter(monkeypatch):
+    """A stand-in that fails when it is called."""
+    stand_in = types.SimpleNamespace(scatter=lambda *args, **options: 1 / 0)
+    monkeypatch.setitem(sys.modules, "torch_scatter", stand_in)
+    monkeypatch.setattr(torch_geometric.typing, "WITH_TORCH_SCATTER", True)
 
+
+@pytest.mark.usefixtures("torch_scatter")
+@pytest.mark.parametrize("aggr", ["sum", "mean", "max"])
+def test_reductions_run_on_torch_scatter_only_where_it_can(aggr):
     layout, pairs = TupleLayout([2, 3]), torch.tensor([[0], [1]])
-    h = state(layout, 3, 2)
-    monkeypatch.setattr(torch_scatter, "scatter", lambda *args, **options: 1 / 0)
+    h, graphs = state(layout, 3, 2), GraphReadout(3, aggr)
     for reduction in [
-        lambda: GraphReadout(3, aggr)(h, layout),
+        lambda: graphs(h, layout),
         lambda: NodeReadout(3, aggr)(h, layout),
         lambda: PairReadout(3, aggr)(h, layout, pairs),
         lambda: GlobalContext(aggr)(h),
     ]:
         with pytest.raises(ZeroDivisionError):
             reduction()
+    assert graphs(h.to("meta"), layout.to("meta")).shape == (2, 2)
+    assert torch.func.grad(lambda h: graphs(h, layout).sum())(h).any()
 
 
-def test_the_product_keeps_torchs_thread_count_and_runs_in_forked_workers():
+def test_a_maximum_of_zero_keeps_its_whole_gradient():
+    h = torch.tensor([[0.0], [-1.0]], requires_grad=True)
+    GraphReadout(1, "max")(h, None).backward()
+    assert h.grad.tolist() == [[1], [0]]
+
+
+def functions_behind(tensor):
+    found, todo = set(), [tensor.grad_fn]
+    while todo:
+        if (node := todo.pop()) is not None and node not in found:
+            found.add(node)
+            todo += [parent for parent, _ in node.next_functions]
+    return {node.name() for node in found if node.name().startswith("_")}
+
+
+@pytest.mark.parametrize("switch", ["backend", "numba"])
+@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "2-FGNN@1"])
+def test_the_kernels_can_be_switched_off(family, switch, monkeypatch, request):
+    batch, model = random_batch(), randomized(FAMILIES[family](2, 4, 2, edge_dim=2, act="relu"))
+    fast = call(model, batch)
+    assert functions_behind(fast) - {"_ContractionBackward"}
+    if switch == "backend":
+        monkeypatch.setenv("PYG_EXPRESSIVE_BACKEND", "torch")
+        request.getfixturevalue("torch_scatter")
+    else:
+        monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
+    for name in ("_dense_product", "_sparse_product", "_message_kernel"):
+        monkeypatch.setitem(sys.modules, f"pyg_expressive.nn.kernels.cpu.{name}", None)
+    plain = call(model, batch)
+    assert switch == "numba" or functions_behind(plain) <= {"_ContractionBackward"}
+    gradients = torch.autograd.grad(plain.sum(), list(model.parameters()))
+    monkeypatch.undo()
+    torch.testing.assert_close(fast, plain)
+    torch.testing.assert_close(torch.autograd.grad(fast.sum(), list(model.parameters())), gradients)
+
+
+def test_an_unknown_backend_is_named(monkeypatch):
+    monkeypatch.setenv("PYG_EXPRESSIVE_BACKEND", "cuda")
+    with pytest.raises(ValueError, match="'PYG_EXPRESSIVE_BACKEND' must be one of 'auto', 'torch'"):
+        FGNNConv(1, 1)(torch.ones(1, 1), TupleLayout([1]))
+
+
+def test_threads_leave_the_process_as_it_was_and_run_in_forked_workers():
     program = """
-import torch
+import multiprocessing, torch
 from pyg_expressive.nn import FGNNConv, TupleLayout
 torch.set_num_threads(3)
 conv, layout, h = FGNNConv(2, 16).double(), TupleLayout([30]), torch.randn(900, 2).double()
 run = torch.no_grad()(lambda _: conv(h, layout))
 expected = run(None)
 assert torch.get_num_threads() == 3
+multiprocessing.set_start_method('spawn')
 loader = torch.utils.data.DataLoader(
     [0], num_workers=1, collate_fn=run, multiprocessing_context="fork", timeout=200
 )

@@ -20,12 +20,13 @@ from pyg_expressive.nn import (
     MPNNConv,
     TupleLift,
 )
-from tests.nn.helpers import FAMILIES, LEVELS, call, random_batch, randomized
+from tests.nn.helpers import FAMILIES, LEVELS, RELEASED_FAMILIES, call, random_batch, randomized
 
 STORED = Path(__file__).parent / "stored"
 MODULES = {
     f"{name}, {level}": functools.partial(family, 2, 3, 2, 2, level=level, edge_dim=2)
     for name, family in FAMILIES.items()
+    if name in RELEASED_FAMILIES
     for level in (["graph"] if name.startswith("3") else LEVELS)
 }
 MODULES["MPNNConv"] = lambda: MPNNConv(2, 3, edge_dim=2)

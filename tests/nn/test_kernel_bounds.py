@@ -9,8 +9,9 @@ from tests.wl.test_safety import run_python
 # numba cannot check the product's vector loads, so each tensor borders on a page that faults.
 BETWEEN_GUARD_PAGES = """
 import ctypes, itertools, mmap, torch
-from pyg_expressive.nn import TupleLayout
-from pyg_expressive.nn._product_kernel import contract_on_cpu
+from pyg_expressive.nn import TupleLayout, TupleLift
+from pyg_expressive.nn.kernels.cpu import _sparse_product
+from pyg_expressive.nn.kernels.cpu._dense_product import contract_into
 
 def guarded(rows, channels, at_end):
     size, page = 4 * rows * channels, mmap.PAGESIZE
@@ -26,13 +27,22 @@ for k, sizes, channels, at_end in cases:
     layout = TupleLayout(sizes)
     out, *others = (guarded(layout.num_rows(k), channels, at_end) for _ in range(k + 1))
     for target in range(k + 1):
-        contract_on_cpu(out.zero_(), others, layout._groups, target, 1.0)
+        contract_into(out.zero_(), others, layout.plan(k).groups, target, 1.0)
         print(torch.allclose(out, torch.ones(1)))
+
+star = torch.stack([torch.zeros(40, dtype=torch.long), torch.arange(1, 41)])
+for k, channels, at_end in itertools.product([2, 3], [16, 19, 67], [False, True]):
+    layout = TupleLift(k, radius=1)(None, star, num_nodes=42)[1]
+    out, *others = (guarded(layout.num_rows(k), channels, at_end) for _ in range(k + 1))
+    for target in range(k + 1):
+        _sparse_product.contract_into(out.zero_(), others, layout.plan(k), target)
+        print(bool((out == layout.num_terms(k)).all()))
 """
 
 MESSAGES = """
 import torch
-from pyg_expressive.nn import MPNNConv, _message_kernel
+from pyg_expressive.nn import MPNNConv
+from pyg_expressive.nn.kernels.cpu import _message_kernel
 
 arcs = torch.tensor([[4, 0, 4, 4], [0, 0, 2, 2]])
 for edge_dim, count in [(None, 4), (2, 4), (2, 0)]:

@@ -5,7 +5,8 @@ import torch
 from hypothesis import given
 from torch_geometric.utils import to_dense_adj
 
-from pyg_expressive.nn import GraphReadout, TupleLayout, TupleLift, _lift
+from pyg_expressive.nn import GraphReadout, TupleLayout, TupleLift
+from pyg_expressive.nn.tuples import _densify
 from tests.nn import definitions
 from tests.nn.helpers import layouts, random_batch, state
 
@@ -70,7 +71,7 @@ def test_the_lift_densifies_each_size_once_and_never_pads(monkeypatch):
         shapes.append(tuple(dense.shape[:3]))
         return dense
 
-    monkeypatch.setattr(_lift, "to_dense_adj", recording)
+    monkeypatch.setattr(_densify, "to_dense_adj", recording)
     batch = random_batch([5, 2, 5, 9])
     TupleLift()(batch.x, batch.edge_index, batch=batch.batch)
     assert shapes == [(1, 2, 2), (2, 5, 5), (1, 9, 9)]
@@ -96,7 +97,7 @@ def test_lifting_a_graph_tensor_equals_lifting_its_arcs(k):
 def test_the_lift_tells_apart_what_a_dense_adjacency_confuses():
     def lifted(x, arcs, features):
         edge_index = torch.tensor(arcs, dtype=torch.long).view(-1, 2).t()
-        return TupleLift()(torch.tensor(x), edge_index, torch.tensor(features))[0]
+        return TupleLift()(torch.tensor(x), edge_index, torch.tensor(features), batch_size=1)[0]
 
     assert not torch.equal(lifted([0.0, 0], [(0, 1)], [0.0]), lifted([0.0, 0], [], []))
     assert not torch.equal(lifted([0.0], [(0, 0)], [1.0]), lifted([1.0], [], []))

@@ -5,7 +5,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter
 
 from pyg_expressive.nn import FGNN, LGNN, MPNN, FGNNConv, Lifted
-from tests.nn.helpers import FAMILIES, LEVELS, call, random_batch, randomized
+from tests.nn.helpers import FAMILIES, LEVELS, RELEASED_FAMILIES, call, random_batch, randomized
 from tests.strategies import batches, digraphs
 
 every_model = pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_outputs_depend_on_features_and_on_the_direction_of_arcs(family, level):
         assert (call(model, changed) - out).abs().max() > 1e-4, name
 
 
-@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN"])
+@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "2-FGNN@1"])
 @pytest.mark.parametrize(
     "options",
     [
@@ -100,7 +100,7 @@ def test_weights_and_graph_features_are_further_channels(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_featureless_graphs_keep_their_isolated_nodes(family):
     model, arcs = FAMILIES[family](0, 6, 2).double(), torch.tensor([[0], [1]])
-    out = model(None, arcs, num_nodes=4)
+    out = model(None, arcs, num_nodes=4, batch_size=1)
     assert (out.shape, out.dtype) == ((4, 6), torch.float64)
     torch.testing.assert_close(model(None, arcs, batch=torch.zeros(4, dtype=torch.long)), out)
 
@@ -130,10 +130,10 @@ def test_encoders_take_several_integer_columns(family):
     torch.testing.assert_close(out, call(model, batch))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", RELEASED_FAMILIES)
 def test_without_batch_all_nodes_are_one_graph(family):
     model, batch = build(family, "node"), random_batch()
-    merged = model(batch.x, batch.edge_index, edge_attr=batch.edge_attr)
+    merged = model(batch.x, batch.edge_index, edge_attr=batch.edge_attr, batch_size=1)
     assert not torch.allclose(merged, call(model, batch), atol=1e-3)
     one_graph = torch.zeros_like(batch.batch)
     expected = model(batch.x, batch.edge_index, edge_attr=batch.edge_attr, batch=one_graph)
@@ -148,10 +148,10 @@ def test_lifted_does_not_let_batch_be_forgotten():
 
 def test_means_do_not_lose_the_size_of_a_graph():
     model, arcs = MPNN(0, 8, 2, level="graph"), torch.empty(2, 0, dtype=torch.long)
-    assert not torch.allclose(model(None, arcs, num_nodes=2), model(None, arcs, num_nodes=4))
+    assert not torch.allclose(*(model(None, arcs, num_nodes=n, batch_size=1) for n in (2, 4)))
 
 
-@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN"])
+@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "2-FGNN@1"])
 def test_checkpointing_changes_no_output_gradient_or_statistic(family):
     results, batch = [], random_batch()
     for checkpoint in (False, True):
@@ -200,7 +200,11 @@ def test_the_diagonal_gets_the_features_and_the_number_of_incoming_arcs(family):
     model, seen = family(1, 4, 1), []
     model.diagonal.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     x, arcs = torch.randn(4, 1), torch.tensor([[0, 0, 1, 2], [1, 1, 1, 0]])
-    model(x, arcs)
-    model(x, torch.zeros(4, 4).index_put((arcs[1], arcs[0]), torch.ones(4), True).to_sparse())
+    model(x, arcs, batch_size=1)
+    model(
+        x,
+        torch.zeros(4, 4).index_put((arcs[1], arcs[0]), torch.ones(4), True).to_sparse(),
+        batch_size=1,
+    )
     expected = torch.cat([x, torch.tensor([[1.0], [3], [0], [0]]).asinh()], dim=1)
     torch.testing.assert_close(seen, [expected] * 2)

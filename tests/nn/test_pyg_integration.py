@@ -152,7 +152,7 @@ def test_a_failed_call_does_not_size_a_lazy_model(family):
     batch, model = random_batch(dtype=torch.float32), FAMILIES[family](-1, 4, 2, edge_dim=2)
     model.load_state_dict(FAMILIES[family](2, 4, 2, edge_dim=2).state_dict())
     with pytest.raises(RuntimeError):
-        model(batch.x[:, :1], batch.edge_index, edge_attr=batch.edge_attr)
+        model(batch.x[:, :1], batch.edge_index, edge_attr=batch.edge_attr, batch_size=1)
     assert len(call(model, batch)) == batch.num_nodes
 
 
@@ -172,7 +172,7 @@ def test_an_aggregation_may_change_the_width():
 
 def test_float16_survives_a_graph_of_more_nodes_than_it_can_count():
     model, no_arcs = MPNN(0, 4, 1, level="graph").half(), torch.empty(2, 0, dtype=torch.long)
-    assert model(None, no_arcs, num_nodes=70_000).isfinite().all()
+    assert model(None, no_arcs, num_nodes=70_000, batch_size=1).isfinite().all()
 
 
 @pytest.mark.filterwarnings("ignore:Sparse .* (is in beta state|implicitly disabled):UserWarning")
@@ -325,12 +325,12 @@ def test_autocast_stays_close_to_float32(family):
         assert (exact - rounded).norm() < 0.1 * exact.norm()
 
 
-@pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "MPNNConv", "Lifted"])
+@pytest.mark.parametrize("family", ["MPNN", "2-FGNN", "2-FGNN@1", "Lifted"])
 # Dynamo reads .grad of the tensors that cross a graph break.
 @pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor that is not a leaf")
 def test_compiled_models_agree_and_stop_recompiling(family):
     torch.compiler.reset()
-    model = randomized(MODELS[family](2, 4, 6, edge_dim=2, level="graph"))
+    model = randomized(MODELS[family](2, 4, 2, edge_dim=2, level="graph"))
     counter = CompileCounterWithBackend("aot_eager")
     compiled, counts = torch.compile(model, backend=counter), []
     for sizes in [[4, 3], [5, 2, 6], [7, 7, 3, 2], [9, 4], [3, 8, 5, 6, 2], [10, 2, 2]]:
@@ -354,6 +354,19 @@ def test_an_explainer_mask_of_zero_removes_the_arc(family):
     )
     batch.edge_index, batch.edge_attr = batch.edge_index[:, kept], batch.edge_attr[kept]
     torch.testing.assert_close(masked, call(model, batch))
+
+
+def test_an_explainer_mask_scales_a_sparse_models_arcs_and_leaves_its_rows():
+    batch, model = random_batch(), randomized(FGNN(2, 4, 2, radius=2, edge_dim=2))
+    batch.edge_index, batch.edge_attr = coalesce(
+        batch.edge_index, batch.edge_attr, sort_by_row=False
+    )
+    mask, shape = torch.rand(batch.num_edges).double().round(decimals=1), (batch.num_nodes,) * 2
+    weighted = torch.sparse_coo_tensor(batch.edge_index.flip(0), mask, shape, check_invariants=True)
+    expected = model(batch.x, weighted.coalesce(), edge_attr=batch.edge_attr)
+    assert not torch.allclose(call(model, batch), expected)
+    set_masks(model, mask, batch.edge_index, apply_sigmoid=False)
+    torch.testing.assert_close(call(model, batch), expected)
 
 
 @pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN"])

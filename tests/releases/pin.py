@@ -20,7 +20,7 @@ from torch_geometric.nn import GraphNorm
 import pyg_expressive
 from pyg_expressive import nn
 from pyg_expressive.transforms import ColorVocabulary, WLColors
-from tests.nn.helpers import FAMILIES, LEVELS, call, random_batch, randomized
+from tests.nn.helpers import FAMILIES, LEVELS, RELEASED_FAMILIES, call, random_batch, randomized
 
 ROOT = Path(__file__).parents[2]
 PARTS = ["nn", "wl", "transforms", "separation", "datasets", "loader", "testing"]
@@ -42,7 +42,7 @@ def _model(family, *widths, **options):
 MODELS = {
     **{
         f"{family}, {level}": _model(family, 2, 2, level=level)
-        for family in FAMILIES
+        for family in RELEASED_FAMILIES
         for level in (["graph"] if family.startswith("3") else LEVELS)
     },
     **{f"{family}, lazy": _model(family, -1, -1) for family in ("MPNN", "2-LGNN", "2-FGNN")},

@@ -27,7 +27,7 @@ def release(request):
 @pytest.mark.parametrize("name", pin.MODELS)
 def test_a_pickled_model_gives_its_output_and_can_be_trained_and_saved_again(release, name):
     saved, expected = release["pickles"][name]
-    model = pickle.loads(saved)
+    model = pickle.loads(saved).double()  # torch pickles a lazy weight without its dtype.
     torch.manual_seed(0)
     out = call(model, release["graphs"])
     torch.testing.assert_close(out, expected, rtol=1e-9, atol=1e-9)

@@ -1,0 +1,112 @@
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.typing import Adj
+
+from pyg_expressive.nn._modes import NO_EXPORT, refuse_export
+from pyg_expressive.nn._modules import as_module, extra_arguments, reset_children
+from pyg_expressive.nn.conv._equivariant_linear import EquivariantLinear
+from pyg_expressive.nn.pool import NodeReadout
+from pyg_expressive.nn.tuples import Layout, TupleLift, apply_to_state
+
+_NOT_GIVEN: Any = object()
+
+
+class Lifted(torch.nn.Module):
+    r"""Lets layers on tuples stand where a ``GINConv`` stood: :math:`S^k_1 \circ` layers
+    :math:`\circ\, I^k`, from node features to node features.
+
+    Args:
+        *layers: Layers on tuples, which set :math:`k`, and row-wise modules between them. Give
+            the first ``in_channels=-1`` to save counting the lift's channels. If it is a
+            ``Linear``, wide node features go through it at the nodes and are never copied to the
+            tuples. A module that takes ``batch``, as PyG's per-graph norms do, gets each row's
+            graph.
+        aggr: The readout: ``"sum"``, ``"mean"``, ``"sqrt"`` or ``"max"``.
+        radius: If given, keeps only the tuples whose nodes are near: see :class:`TupleLift`.
+
+    Example:
+        >>> from pyg_expressive.nn import FGNNConv
+        >>> block = Lifted(FGNNConv(-1, 16), torch.nn.ReLU(), FGNNConv(16, 8))
+        >>> block(torch.ones(3, 5), torch.tensor([[0, 1], [1, 2]]), batch=None).shape
+        torch.Size([3, 8])
+    """
+
+    _is_local = False
+
+    def __init__(
+        self, *layers: Callable[..., Tensor], aggr: str = "sum", radius: int | None = None
+    ) -> None:
+        super().__init__()
+        modules = [as_module("layers", layer) for layer in layers]
+        orders = [getattr(m, "in_order", getattr(m, "k", None)) for m in modules]
+        first = next((order for order in orders if order is not None), None)
+        if first is None:
+            raise ValueError("'layers' must hold a dense layer, such as FGNNConv or LGNNConv")
+        self.k = order = first
+        self._orders = []
+        for module, needed in zip(modules, orders, strict=True):
+            if needed not in (None, order):
+                raise ValueError(f"'layers' mix orders: {module} follows a state of order {order}")
+            self._orders.append(order)
+            order = getattr(module, "out_order", order)
+        if order == 0:
+            raise ValueError("'layers' end at order 0, which has no row for each node")
+        self.lift = TupleLift(self.k, radius=radius)
+        self.layers = torch.nn.ModuleList(modules)
+        self.readout = NodeReadout(order, aggr)
+        self._is_local = radius is not None and not any(
+            isinstance(module, EquivariantLinear) or "batch" in extra_arguments(module)
+            for module in self.layers.modules()
+        )
+
+    def reset_parameters(self) -> None:
+        reset_children(self)
+
+    def forward(
+        self,
+        x: Tensor | None,
+        edge_index: Adj,
+        batch: Tensor | None = _NOT_GIVEN,
+        edge_attr: Tensor | None = None,
+        batch_size: int | None = None,
+        *,
+        num_nodes: int | None = None,
+        pair_index: Tensor | None = None,
+        pair_attr: Tensor | None = None,
+    ) -> Tensor:
+        """Maps ``[N, F]`` to ``[N, C]``, with the arguments of :class:`TupleLift`.
+
+        Without a radius ``batch`` must be given, because forgetting it would merge a batch into
+        one graph; pass ``None`` for a single graph.
+        """
+        h, layout, applied = self._lift(
+            x, edge_index, edge_attr, batch, batch_size, num_nodes, pair_index, pair_attr
+        )
+        for layer, order in list(zip(self.layers, self._orders, strict=True))[applied:]:
+            h = apply_to_state(layer, h, layout, order)
+        return self.readout(h, layout)
+
+    @torch.compiler.disable(reason=NO_EXPORT)
+    def _lift(
+        self, x: Any, edge_index: Adj, edge_attr: Any, batch: Any, *rest: Any
+    ) -> tuple[Tensor, Layout, int]:
+        """The state, its layout, and how many layers have been applied on the way."""
+        refuse_export()
+        if batch is _NOT_GIVEN and self.lift.radius is None:
+            raise TypeError("Lifted needs the argument 'batch'; pass None for a single graph")
+        batch, first = None if batch is _NOT_GIVEN else batch, self.layers[0]
+        graphs = self.lift.read(x, edge_index, edge_attr, batch, *rest, is_local=self._is_local)
+        width = self.lift.width(graphs)
+        if (expected := getattr(first, "in_channels", -1)) not in (-1, width):
+            raise ValueError(
+                f"The lift gives {width} channels, but the first layer has "
+                f"in_channels={expected}; give it in_channels=-1"
+            )
+        at_nodes = self.lift.projects_at_nodes(graphs, first)
+        channels = first.weight.size(0) if at_nodes else width  # type: ignore[operator]
+        graphs = self.lift.restrict(graphs, 2 * channels * graphs.x.element_size())
+        h = self.lift.embed(graphs, first) if at_nodes else self.lift.types(graphs)
+        return h, graphs.layout, int(at_nodes)

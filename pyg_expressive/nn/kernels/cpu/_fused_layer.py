@@ -1,0 +1,152 @@
+"""A whole folklore layer of perceptrons on the CPU, where memory traffic is the cost.
+
+The batch goes through in pieces whose intermediates stay in the cache, and each piece's output and
+gradient are written straight to their place.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from pyg_expressive.nn._modes import is_eager
+from pyg_expressive.nn.kernels._backend import can_fuse
+from pyg_expressive.nn.kernels.cpu._perceptron import Perceptron
+from pyg_expressive.nn.tuples import DensePlan, Plan, SizeGroup
+
+# The size of one intermediate of a piece.
+PIECE_BYTES = 1_000_000
+
+
+class Product(NamedTuple):
+    """The folklore product on one layout, as the ops compute it."""
+
+    plan: Plan
+    exponent: float
+    contract: Callable[[Plan, float, int, Sequence[Tensor]], Tensor]
+    differentiable: Callable[[Sequence[Tensor], Plan, float], Tensor]
+
+
+def fusable_networks(
+    h: Tensor, factors: Iterable[torch.nn.Module], update_nn: torch.nn.Module
+) -> list[Perceptron] | None:
+    """The factors and the update, if they are all plain perceptrons that fit together."""
+    if not can_fuse(h):
+        return None
+    candidates = [Perceptron.of(factor, h.size(1)) for factor in factors]
+    found = [factor for factor in candidates if factor is not None]
+    if len(found) < len(candidates) or len({factor.out_channels for factor in found}) > 1:
+        return None
+    update = Perceptron.of(update_nn, h.size(1) + found[0].out_channels)
+    return None if update is None else [*found, update]
+
+
+def piece_rows(h: Tensor, networks: Sequence[Perceptron]) -> int:
+    return PIECE_BYTES // (networks[0].out_channels * h.element_size())
+
+
+def fused_layer(h: Tensor, networks: Sequence[Perceptron], product: Product) -> Tensor:
+    parameters = [tensor for network in networks for tensor in network.parameters()]
+    training = torch.is_grad_enabled() and any(
+        tensor is not None and tensor.requires_grad for tensor in (h, *parameters)
+    )
+    return _FusedLayer.apply((networks, product, training), h, *parameters)
+
+
+class _FusedLayer(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, setting: Any, h: Tensor, *parameters: Any) -> Tensor:
+        (*factors, update), (plan, exponent, contract, _), training = ctx.setting = setting
+        k = len(factors)
+        ctx.pieces = list(_pieces(plan, k, piece_rows(h, factors)))
+        out = h.new_empty(len(h), update.out_channels)
+        kept: list[Tensor] = []
+        hidden = kept if training else None
+        for rows, piece in ctx.pieces:
+            values = []
+            for factor in factors:
+                values.append(factor.forward(h[rows], kept=hidden))
+                kept += values[-1:] if training else []
+            product = contract(piece, exponent, k, values)
+            kept += [product] if training else []
+            del values
+            update.forward(h[rows], product, out=out[rows], kept=hidden)
+        ctx.save_for_backward(h, out if update.needs_output else None, *parameters, *kept)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        networks, (_, exponent, contract, _), _ = ctx.setting
+        h, out, *rest = ctx.saved_tensors
+        _, h_needed, *needed = ctx.needs_input_grad
+        parameters, kept = rest[: len(needed)], iter(rest[len(needed) :])
+        with torch.autocast("cpu", enabled=False):
+            if torch.is_grad_enabled() or not is_eager():
+                return None, *_differentiable_gradients(ctx, grad, h, parameters)
+            grads = [
+                torch.zeros_like(p) if n else None for p, n in zip(parameters, needed, strict=True)
+            ]
+            *factors, update = _around(networks, parameters)
+            *factor_sums, update_sums = _around(networks, grads)
+            h_grad = h.new_empty(h.shape) if h_needed else None
+            for rows, piece in ctx.pieces:
+                states = [list(itertools.islice(kept, len(factor))) for factor in factors]
+                product, *hidden = itertools.islice(kept, len(update))
+                inner, (to_h, to_product) = update.backward(
+                    grad[rows].contiguous() if out is None else grad[rows].clone(),
+                    [h[rows], product],
+                    [*hidden, None if out is None else out[rows]],
+                    update_sums,
+                )
+                if h_grad is not None:
+                    torch.mm(inner, to_h, out=h_grad[rows])
+                operands = [*(state[-1] for state in states), inner @ to_product]
+                for w, factor in enumerate(factors):
+                    value_grad = contract(piece, exponent, w, operands[:w] + operands[w + 1 :])
+                    inner, (to_h,) = factor.backward(
+                        value_grad, [h[rows]], states[w], factor_sums[w]
+                    )
+                    if h_grad is not None:
+                        h_grad[rows].addmm_(inner, to_h)
+        return None, h_grad, *grads
+
+
+@torch.enable_grad()
+def _differentiable_gradients(
+    ctx: Any, grad: Tensor, h: Tensor, parameters: Sequence[Any]
+) -> list[Tensor | None]:
+    """Runs the layer again under autograd, for a second derivative or a transform."""
+    networks, (plan, exponent, _, multiply), _ = ctx.setting
+    # Views, or a parameter that two factors share would get its whole gradient twice.
+    inputs: list[Any] = [None if t is None else t.view_as(t) for t in (h, *parameters)]
+    h, (*factors, update) = inputs[0], _around(networks, inputs[1:])
+    product = multiply([factor.forward(h) for factor in factors], plan, exponent)
+    needed = ctx.needs_input_grad[1:]
+    wanted = list(itertools.compress(inputs, needed))
+    grads = iter(torch.autograd.grad(update.forward(h, product), wanted, grad, create_graph=True))
+    return [next(grads) if is_needed else None for is_needed in needed]
+
+
+def _around(networks: Sequence[Perceptron], tensors: Sequence[Any]) -> list[Perceptron]:
+    remaining = iter(tensors)
+    return [network.with_parameters(remaining) for network in networks]
+
+
+def _pieces(plan: Plan, k: int, max_rows: int) -> Iterator[tuple[slice, Plan]]:
+    """Cuts a dense batch between graphs into pieces of ``max_rows`` at most, or of one graph."""
+    if not isinstance(plan, DensePlan):
+        yield slice(None), plan
+        return
+    piece: list[SizeGroup] = []
+    start = stop = 0
+    for size, left in plan.groups:
+        while left:
+            if piece and stop + size**k > start + max_rows:
+                yield slice(start, stop), DensePlan.of(piece)
+                piece, start = [], stop
+            piece.append(SizeGroup(size, min(left, max(1, (start + max_rows - stop) // size**k))))
+            left, stop = left - piece[-1].graphs, stop + piece[-1].rows(k)
+    if piece:
+        yield slice(start, stop), DensePlan.of(piece)

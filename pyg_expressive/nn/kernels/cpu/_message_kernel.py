@@ -1,0 +1,96 @@
+"""``Σ_{j→i} relu(a_i + b_j + e_ji)`` on the CPU, with no tensor that has a row for each arc.
+
+Every thread reads all arcs and writes only its own range of nodes, so the order of each sum does
+not depend on the number of threads.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from torch import Tensor
+
+from pyg_expressive._jit import kernel, parallel_kernel
+from pyg_expressive.nn.kernels.cpu._threads import run_in_parts
+
+Array = np.ndarray
+
+
+def add_messages(*tensors: Tensor | None) -> None:
+    _run(_messages, _all_messages, tensors)
+
+
+def add_gradients(*tensors: Tensor | None) -> None:
+    _run(_gradients, _all_gradients, tensors)
+
+
+def _run(one_part: Any, all_parts: Any, tensors: tuple[Tensor | None, ...]) -> None:
+    arrays: list[Any] = [None if t is None else t.detach().contiguous().numpy() for t in tensors]
+    run_in_parts(one_part, all_parts, arrays[0].shape[1] * len(arrays[3]), *arrays)
+
+
+@kernel
+def _messages(
+    at_i: Array, at_j: Array, at_arc: Array | None, receivers: Array, senders: Array,
+    out: Array, part: int, parts: int,
+) -> None:  # fmt: skip
+    zero = out.dtype.type(0)
+    first, stop = len(at_i) * part // parts, len(at_i) * (part + 1) // parts
+    for arc in range(len(receivers)):
+        i, j = receivers[arc], senders[arc]
+        if first <= i < stop:
+            for c in range(out.shape[1]):
+                value = at_i[i, c] + at_j[j, c]
+                if at_arc is not None:
+                    value += at_arc[arc, c]
+                # Written this way round, NaN passes as it does through torch.relu.
+                out[i, c] += zero if value <= zero else value
+
+
+@kernel
+def _gradients(
+    at_i: Array, at_j: Array, at_arc: Array | None, receivers: Array, senders: Array,
+    grad: Array, grad_i: Array, grad_j: Array, grad_arc: Array | None, part: int, parts: int,
+) -> None:  # fmt: skip
+    zero, channels = grad.dtype.type(0), grad.shape[1]
+    passed = np.empty(channels, grad.dtype)
+    first_i, stop_i = len(at_i) * part // parts, len(at_i) * (part + 1) // parts
+    first_j, stop_j = len(at_j) * part // parts, len(at_j) * (part + 1) // parts
+    for arc in range(len(receivers)):
+        i, j = receivers[arc], senders[arc]
+        owns_i, owns_j = first_i <= i < stop_i, first_j <= j < stop_j
+        if owns_i or owns_j:
+            for c in range(channels):
+                value, incoming = at_i[i, c] + at_j[j, c], grad[i, c]
+                if at_arc is not None:
+                    value += at_arc[arc, c]
+                passed[c] = zero if value <= zero else incoming
+        if owns_i:
+            for c in range(channels):
+                grad_i[i, c] += passed[c]
+                if grad_arc is not None:
+                    grad_arc[arc, c] = passed[c]
+        if owns_j:
+            for c in range(channels):
+                grad_j[j, c] += passed[c]
+
+
+@parallel_kernel
+def _all_messages(
+    at_i: Array, at_j: Array, at_arc: Array | None, receivers: Array, senders: Array,
+    out: Array, parts: int,
+) -> None:  # fmt: skip
+    for part in numba.prange(parts):
+        _messages(at_i, at_j, at_arc, receivers, senders, out, np.int64(part), parts)
+
+
+@parallel_kernel
+def _all_gradients(
+    at_i: Array, at_j: Array, at_arc: Array | None, receivers: Array, senders: Array,
+    grad: Array, grad_i: Array, grad_j: Array, grad_arc: Array | None, parts: int,
+) -> None:  # fmt: skip
+    for part in numba.prange(parts):
+        _gradients(
+            at_i, at_j, at_arc, receivers, senders, grad, grad_i, grad_j, grad_arc,
+            np.int64(part), parts,
+        )  # fmt: skip

@@ -1,0 +1,144 @@
+"""Modules that are plain perceptrons, with a backward pass written by hand."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+import torch_geometric.nn
+from torch import Tensor, nn
+
+from pyg_expressive.nn._modes import is_unobserved
+from pyg_expressive.nn._modules import Function, size_lazy_linear
+from pyg_expressive.nn.kernels._backend import can_fuse
+
+_LINEAR_MODULES = (nn.Linear, torch_geometric.nn.Linear)
+
+
+class Activation(NamedTuple):
+    apply: Callable[[Tensor], Tensor]
+    # Overwrites the output's gradient with the input's, given the input as `apply` left it.
+    derive: Callable[[Tensor, Tensor], Tensor]
+    in_place: bool
+
+
+_aten = torch.ops.aten
+_NONE = Activation(lambda h: h, lambda grad, _: grad, True)
+_RELU = Activation(torch.relu_, lambda g, h: _aten.threshold_backward(g, h, 0, grad_input=g), True)
+_GELU = Activation(nn.functional.gelu, lambda g, h: _aten.gelu_backward(g, h, grad_input=g), False)
+_SINE = Activation(torch.sin, lambda g, h: g.mul_(h.cos()), False)
+
+
+class Layer(NamedTuple):
+    weight: Any
+    bias: Any
+    activation: Activation
+
+
+class Perceptron(tuple[Layer, ...]):
+    """Linear maps, each with its activation. The input comes as columns, never concatenated."""
+
+    @classmethod
+    def of(cls, module: nn.Module, in_channels: int) -> "Perceptron | None":
+        """``module`` as a perceptron on so many channels, if it surely is one."""
+        layers: list[Layer] = []
+        _size_first_step(module, in_channels)
+        for step in _steps(module):
+            bare = bool(layers) and layers[-1].activation is _NONE
+            if type(step) in _LINEAR_MODULES:
+                layers.append(Layer(step.weight, step.bias, _NONE))
+            elif bare and type(step) is nn.ReLU:
+                layers[-1] = layers[-1]._replace(activation=_RELU)
+            elif bare and type(step) is nn.GELU and step.approximate == "none":
+                layers[-1] = layers[-1]._replace(activation=_GELU)
+            elif bare and type(step) is Function and step.function is torch.sin:
+                layers[-1] = layers[-1]._replace(activation=_SINE)
+            else:
+                return None
+        fits = bool(layers) and layers[0].weight.size(1) == in_channels
+        return cls(layers) if fits and layers[-1].activation.in_place else None
+
+    @property
+    def out_channels(self) -> int:
+        return len(self[-1].weight)
+
+    def parameters(self) -> list[Any]:
+        return [tensor for layer in self for tensor in layer[:2]]
+
+    def with_parameters(self, tensors: Iterator[Any]) -> "Perceptron":
+        """The same structure around the next of ``tensors``, which may also be gradients."""
+        return Perceptron(Layer(next(tensors), next(tensors), layer.activation) for layer in self)
+
+    def forward(
+        self, *columns: Tensor, out: Tensor | None = None, kept: list[Tensor] | None = None
+    ) -> Tensor:
+        """Adds to ``kept`` a tensor for each hidden layer. Differentiable without ``out``."""
+        for depth, (weight, bias, activation) in enumerate(self, 1):
+            first, *others = _parts(weight, columns)
+            target = out if depth == len(self) else None
+            if bias is None:
+                h = torch.mm(columns[0], first.t(), out=target)
+            else:
+                h = torch.addmm(bias, columns[0], first.t(), out=target)
+            for column, part in zip(columns[1:], others, strict=True):
+                h.addmm_(column, part.t())
+            if kept is not None and depth < len(self):
+                kept.append(h)
+            columns = (activation.apply(h),)
+        return columns[0]
+
+    def backward(
+        self, grad: Tensor, columns: Sequence[Tensor], states: Sequence[Any], sums: "Perceptron"
+    ) -> tuple[Tensor, Sequence[Tensor]]:
+        """Adds the parameters' gradients to ``sums``. ``states`` is what was kept, then the output.
+
+        Returns a gradient, and for each column the matrix that turns it into the column's.
+        A last activation overwrites ``grad``.
+        """
+        for depth in reversed(range(len(self))):
+            grad = self[depth].activation.derive(grad, states[depth])
+            inputs = columns
+            if depth > 0:
+                below, h = self[depth - 1].activation, states[depth - 1]
+                inputs = [h if below.in_place else below.apply(h)]
+            if sums[depth].weight is not None:
+                for part, h in zip(_parts(sums[depth].weight, inputs), inputs, strict=True):
+                    part.addmm_(grad.t(), h)
+            if sums[depth].bias is not None:
+                sums[depth].bias.add_(grad.sum(0))
+            if depth > 0:
+                grad = grad @ self[depth].weight
+        return grad, _parts(self[0].weight, columns)
+
+    @property
+    def needs_output(self) -> bool:
+        """Whether :meth:`backward` reads the last of its ``states``."""
+        return self[-1].activation is not _NONE
+
+
+def apply_to_columns(module: nn.Module, columns: Sequence[Tensor]) -> Tensor | None:
+    if not all(map(can_fuse, columns)):
+        return None
+    network = Perceptron.of(module, sum(column.size(1) for column in columns))
+    return None if network is None else network.forward(*columns)
+
+
+def _parts(weight: Tensor, columns: Sequence[Tensor]) -> Sequence[Tensor]:
+    return weight.split([h.size(1) for h in columns], dim=1) if len(columns) > 1 else (weight,)
+
+
+def _size_first_step(module: Any, in_channels: int) -> None:
+    """Else a lazy layer's first call would differ from its second, and break checkpointing."""
+    while type(module) is nn.Sequential and len(module) > 0:
+        module = module[0]
+    size_lazy_linear(module, in_channels)
+
+
+def _steps(module: nn.Module) -> Iterator[Any]:
+    """The modules that run in turn, with ``None`` for one whose call must not be skipped."""
+    if not is_unobserved(module):
+        yield None
+    elif type(module) is nn.Sequential:
+        for child in module:
+            yield from _steps(child)
+    elif type(module) is not nn.Identity:
+        yield module

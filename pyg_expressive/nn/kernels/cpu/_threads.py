@@ -1,0 +1,38 @@
+"""Runs a kernel on the OpenMP threads that torch's own operations use.
+
+Those threads spin for a while after each operation, so a pool of ours would fight them for cores.
+"""
+
+import multiprocessing
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import torch
+
+# Not every threading layer of numba takes two callers at once.
+_IN_USE = threading.Lock()
+# Below this many multiplications, waking the threads costs more than they save.
+MIN_PARALLEL_STEPS = 200_000
+
+
+def run_in_parts(
+    one_part: Callable[..., None], all_parts: Callable[..., None], steps: int, *arguments: Any
+) -> None:
+    """Calls ``one_part(*arguments, 0, 1)``, or ``all_parts(*arguments, threads)``."""
+    threads = torch.get_num_threads()
+    # Loader workers have one thread, which matters because OpenMP does not survive their fork.
+    if threads == 1 or steps < MIN_PARALLEL_STEPS:
+        one_part(*arguments, 0, 1)
+        return
+    with _IN_USE:
+        parts = min(threads, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+        start_method = multiprocessing.get_start_method(allow_none=True)
+        numba.set_num_threads(parts)
+        # Starting numba's pool makes a lock, which takes the choice of a start method from users.
+        multiprocessing.set_start_method(start_method, force=True)
+        # It also overwrites the thread count that it shares with torch.
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        all_parts(*arguments, parts)

@@ -1,0 +1,36 @@
+"""What the models read from a state on tuples.
+
+The diagonal is read apart: in a mean over all tuples it would fade as graphs grow.
+"""
+
+import torch
+from torch import Tensor
+
+from pyg_expressive.nn.ops import read_pairs_of, reduce_to_order
+from pyg_expressive.nn.tuples import Layout
+
+
+def read_diagonal(h: Tensor, layout: Layout, k: int) -> Tensor:
+    return h.index_select(0, layout.select(1, (0,) * k))
+
+
+def read_nodes(h: Tensor, layout: Layout, k: int, aggr: str) -> Tensor:
+    return torch.cat([reduce_to_order(h, layout, k, 1, aggr), read_diagonal(h, layout, k)], dim=1)
+
+
+def read_ends(nodes: Tensor, queries: Tensor) -> Tensor:
+    """The rows of each pair's two nodes, side by side."""
+    return torch.cat([nodes.index_select(0, ends) for ends in queries.unbind()], dim=1)
+
+
+def read_pairs(
+    h: Tensor, layout: Layout, k: int, aggr: str, queries: Tensor, nodes: Tensor
+) -> Tensor:
+    """Each queried pair's own row, if it has one, beside ``nodes`` at its ends."""
+    own = read_pairs_of(reduce_to_order(h, layout, k, 2, aggr), layout, queries)
+    return torch.cat([own, read_ends(nodes, queries)], dim=1)
+
+
+def log_counts(counts: Tensor, dtype: torch.dtype) -> Tensor:
+    # In float16 a count itself could overflow.
+    return counts.to(torch.promote_types(dtype, torch.float32)).log1p().to(dtype)

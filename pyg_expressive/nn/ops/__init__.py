@@ -1,0 +1,38 @@
+"""The formulas that layers are written in. Each takes states with their layout, on any device."""
+
+from pyg_expressive.nn.ops._fusion import (
+    apply_to_columns,
+    fusable_folklore,
+    fusable_messages,
+    rows_fused_at_once,
+)
+from pyg_expressive.nn.ops._product import folklore_product, pair_product
+from pyg_expressive.nn.ops._reduce import (
+    LINEAR_AGGRS,
+    READOUT_AGGRS,
+    pool_nodes,
+    reduce_rows,
+    reduce_to_order,
+    scale_sum,
+    sum_position,
+)
+from pyg_expressive.nn.ops._rows import add_into, permute, read_pairs_of
+
+__all__ = [
+    "LINEAR_AGGRS",
+    "READOUT_AGGRS",
+    "add_into",
+    "apply_to_columns",
+    "folklore_product",
+    "fusable_folklore",
+    "fusable_messages",
+    "pair_product",
+    "permute",
+    "pool_nodes",
+    "read_pairs_of",
+    "reduce_rows",
+    "reduce_to_order",
+    "rows_fused_at_once",
+    "scale_sum",
+    "sum_position",
+]

@@ -1,0 +1,35 @@
+"""One operand of the folklore product from the others, by a kernel or in plain torch."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from pyg_expressive.nn import kernels
+from pyg_expressive.nn.ops._dense_contraction import contract_dense
+from pyg_expressive.nn.ops._sparse_contraction import contract_terms
+from pyg_expressive.nn.tuples import DensePlan, ListedPlan, Plan
+
+
+def num_output_rows(plan: Plan, target: int, others: Sequence[Tensor]) -> int:
+    is_query = isinstance(plan, ListedPlan) and target == len(others)
+    return (plan.num_terms if is_query else others[0]).size(0)  # type: ignore[union-attr]
+
+
+def contract(plan: Plan, exponent: float, target: int, others: Sequence[Tensor]) -> Tensor:
+    """Autograd does not see this. Each term is over its row's number of terms to ``exponent``."""
+    others = [other.contiguous() for other in others]
+    if isinstance(plan, DensePlan):
+        fast = kernels.contract_dense(plan, exponent, target, others, contract_dense)
+        return contract_dense(plan, exponent, target, others) if fast is None else fast
+
+    # The divisor belongs to the rows of the last operand, be that the output or an input.
+    dtype, k = others[0].dtype, len(others)
+    others = [other.to(torch.promote_types(dtype, torch.float32)) for other in others]
+    scale = plan.num_terms.clamp(min=1).to(others[0].dtype).pow_(-exponent) if exponent else None
+    if scale is not None and target < k:
+        others[-1] = others[-1] * scale
+    out = kernels.contract_sparse(plan, target, others)
+    if out is None:
+        out = contract_terms(plan, target, others, num_output_rows(plan, target, others))
+    return (out.mul_(scale) if scale is not None and target == k else out).to(dtype)

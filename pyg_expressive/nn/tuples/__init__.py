@@ -1,0 +1,58 @@
+"""What a row is: the layouts, the lift, the basis, and how input becomes them."""
+
+from pyg_expressive.nn.tuples._basis import Blocks, Reduction, basis, bell, last_step, reductions
+from pyg_expressive.nn.tuples._dense import TupleLayout
+from pyg_expressive.nn.tuples._input import (
+    Arcs,
+    Encoder,
+    Graphs,
+    Pairs,
+    check_edge_dim,
+    check_pair_dim,
+    lay_out,
+    read_arcs,
+    read_features,
+    read_layout,
+    read_nodes,
+    read_pairs,
+    read_queries,
+)
+from pyg_expressive.nn.tuples._layout import Layout, check_state
+from pyg_expressive.nn.tuples._lift import TupleLift
+from pyg_expressive.nn.tuples._module import TupleModule, apply_to_state
+from pyg_expressive.nn.tuples._plans import DensePlan, ListedPlan, Plan, SizeGroup, SparsePlan
+from pyg_expressive.nn.tuples._sparse import SparseTupleLayout
+
+__all__ = [
+    "Arcs",
+    "Blocks",
+    "DensePlan",
+    "Encoder",
+    "Graphs",
+    "Layout",
+    "ListedPlan",
+    "Pairs",
+    "Plan",
+    "Reduction",
+    "SizeGroup",
+    "SparsePlan",
+    "SparseTupleLayout",
+    "TupleLayout",
+    "TupleLift",
+    "TupleModule",
+    "apply_to_state",
+    "basis",
+    "bell",
+    "check_edge_dim",
+    "check_pair_dim",
+    "check_state",
+    "last_step",
+    "lay_out",
+    "read_arcs",
+    "read_features",
+    "read_layout",
+    "read_nodes",
+    "read_pairs",
+    "read_queries",
+    "reductions",
+]

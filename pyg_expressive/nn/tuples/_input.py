@@ -1,0 +1,247 @@
+"""Turns the arguments of a layer or model into checked tensors."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch_geometric import EdgeIndex
+from torch_geometric.utils import is_sparse
+
+from pyg_expressive._graph import (
+    as_arcs,
+    as_index,
+    as_pairs,
+    as_rows,
+    check_homogeneous,
+    check_integer,
+    check_pairs,
+    graph_sizes,
+)
+from pyg_expressive.nn._modes import is_tracing, on_plain_indices
+from pyg_expressive.nn.tuples._dense import TupleLayout
+from pyg_expressive.nn.tuples._layout import Layout, check_state
+from pyg_expressive.nn.tuples._traced import TracedNodeLayout
+
+Encoder = Callable[[Tensor], Tensor]
+
+
+class Arcs(NamedTuple):
+    index: Tensor  # type: ignore[assignment]
+    features: Tensor | None
+    # The values of a sparse matrix where they are not features: how often each arc counts.
+    multiplicity: Tensor | None
+    # What to hand to a layer that reads the arcs itself.
+    edge_index: Any
+
+
+class Pairs(NamedTuple):
+    """Ordered pairs of nodes that the user lists. They are not arcs."""
+
+    index: Tensor | None = None  # type: ignore[assignment]
+    features: Tensor | None = None
+
+
+class Graphs(NamedTuple):
+    """A checked batch."""
+
+    x: Tensor
+    arcs: Arcs
+    pairs: Pairs
+    layout: Layout
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """The numbers of node, arc and pair features."""
+        arcs, pairs = (
+            0 if t is None else t.size(1) for t in (self.arcs.features, self.pairs.features)
+        )
+        return self.x.size(1), arcs, pairs
+
+
+def read_features(
+    name: str, values: Any, rows: int | None, unit: str, encoder: Encoder | None = None
+) -> Tensor:
+    """Returns features, encoded if there is an encoder, as a matrix ``[rows, channels]``."""
+    matrix = as_rows(name, values, rows, unit)
+    if encoder is None:
+        return matrix
+    # An embedding of [N, F] integers has shape [N, F, C].
+    encoded = encoder(values)
+    return as_rows(name, encoded.flatten(1) if encoded.dim() > 2 else encoded, matrix.size(0), unit)
+
+
+def as_floating(features: Tensor, dtype: torch.dtype) -> Tensor:
+    return features if features.is_floating_point() else features.to(dtype)
+
+
+def read_arcs(
+    edge_index: Any,
+    edge_attr: Tensor | None,
+    edge_weight: Tensor | None = None,
+    *,
+    needs_features: bool = False,
+    encoder: Encoder | None = None,
+) -> Arcs:
+    """Returns the arcs with all their features in one matrix, ``edge_weight`` last."""
+    pairs, values = as_arcs(edge_index)
+    if values is not None:
+        # torch.compile fails on a view of a sparse tensor.
+        values = values.clone()
+        is_coo = isinstance(edge_index, Tensor) and edge_index.layout == torch.sparse_coo
+        has_features = edge_attr is not None or edge_weight is not None
+        if has_features and is_coo and not edge_index.is_coalesced():
+            raise ValueError(
+                "The sparse 'edge_index' is not coalesced, so its arcs have no order for "
+                "'edge_attr' or 'edge_weight' to follow; coalesce it, or pass arcs [2, E]"
+            )
+    if values is not None and values.dim() > 1:
+        if edge_attr is not None:
+            raise ValueError("'edge_attr' is given twice: the sparse 'edge_index' holds one too")
+        edge_attr, values = values, None
+    elif values is not None and needs_features and edge_attr is None and edge_weight is None:
+        edge_attr, values = values, None
+
+    columns = []
+    if edge_attr is not None:
+        columns.append(read_features("edge_attr", edge_attr, pairs.size(1), "edge", encoder))
+    if edge_weight is not None:
+        columns.append(as_rows("edge_weight", edge_weight, pairs.size(1), "edge"))
+        if columns[-1].size(1) != 1:
+            raise ValueError(
+                f"'edge_weight' must have shape [num_edges], got {list(edge_weight.shape)}"
+            )
+    if len(columns) == 2:
+        columns = [torch.cat(columns, dim=1)]
+    return Arcs(
+        pairs, columns[0] if columns else None, values, pairs if values is None else edge_index
+    )
+
+
+def check_edge_dim(features: Tensor | None, edge_dim: int | None) -> None:
+    width = 0 if features is None else features.size(1)
+    if edge_dim and features is None:
+        raise ValueError(f"'edge_dim' is {edge_dim}, but no 'edge_attr' or 'edge_weight' is given")
+    if edge_dim != -1 and width != (edge_dim or 0):
+        raise ValueError(
+            f"'edge_attr' and 'edge_weight' give each arc {width} features in all, but 'edge_dim' "
+            f"is {edge_dim}; pass edge_dim={width}, or leave them out"
+        )
+
+
+def read_pairs(pair_index: Any, pair_attr: Any) -> Pairs:
+    if pair_index is None:
+        if pair_attr is not None:
+            raise ValueError(
+                "'pair_attr' needs 'pair_index' [2, P] to say which pairs its rows belong to. "
+                "A collated [n², C] attribute becomes a state through layout.from_flat"
+            )
+        return Pairs()
+    index = as_pairs("pair_index", pair_index)
+    if pair_attr is None:
+        return Pairs(index)
+    return Pairs(index, as_rows("pair_attr", pair_attr, index.size(1), "pair"))
+
+
+def check_pair_dim(features: Tensor | None, pair_dim: int | None) -> None:
+    width = 0 if features is None else features.size(1)
+    if pair_dim and features is None:
+        raise ValueError(f"'pair_dim' is {pair_dim}, but no 'pair_attr' is given")
+    if pair_dim != -1 and width != (pair_dim or 0):
+        raise ValueError(
+            f"'pair_attr' has {width} features, but 'pair_dim' is {pair_dim}; "
+            f"pass pair_dim={width}, or leave it out"
+        )
+
+
+def read_nodes(
+    x: Tensor | None,
+    edge_index: Any,
+    batch: Tensor | None,
+    num_nodes: int | None,
+    *,
+    like: Tensor,
+    encoder: Encoder | None = None,
+) -> Tensor:
+    """Returns floating node features; for ``x=None`` a matrix like ``like`` with no column."""
+    check_homogeneous("x", x)
+    if num_nodes is not None and not is_tracing():
+        num_nodes = check_integer("num_nodes", num_nodes, 0)
+    if is_sparse(edge_index):
+        shape = [edge_index.size(0), edge_index.size(1)]
+        num_nodes = shape[0] if num_nodes is None else num_nodes
+        if shape != [num_nodes] * 2:
+            raise ValueError(f"The sparse 'edge_index' must be {[num_nodes] * 2}, got {shape}")
+    if x is not None:
+        return as_floating(read_features("x", x, num_nodes, "node", encoder), like.dtype)
+    if num_nodes is None and batch is not None:
+        num_nodes = as_index("batch", batch).numel()
+    if num_nodes is None and isinstance(edge_index, EdgeIndex):
+        num_nodes = edge_index.num_rows
+    if num_nodes is None:
+        # Counting the nodes in 'edge_index' would silently drop isolated ones.
+        raise ValueError("'x' is None, so 'num_nodes' or 'batch' must say how many nodes there are")
+    return like.new_zeros(num_nodes, 0)
+
+
+def read_layout(x: Tensor, batch: Any, batch_size: int | None) -> Layout:
+    """The layout of the rows of ``x``; without ``batch`` they are one graph."""
+    if isinstance(batch, Layout):
+        check_state(x, batch, 1)
+        return batch
+    if batch is None and batch_size not in (None, 1):
+        raise ValueError(f"'batch_size' is {batch_size}, but 'batch' is missing")
+    if is_tracing():
+        return TracedNodeLayout(x, batch, batch_size)
+    if batch is None:
+        return TupleLayout(torch.tensor([x.size(0)], device=x.device))
+    return TupleLayout(on_plain_indices(graph_sizes)(batch, batch_size, x.size(0)))
+
+
+def lay_out(
+    x: Tensor, arcs: Arcs, pairs: Pairs, batch: Any, batch_size: int | None, *, is_local: bool
+) -> Graphs:
+    """Checks the arcs and pairs against the graphs that ``batch`` names.
+
+    ``is_local`` says that the caller looks at nothing outside a node's component.
+    """
+    layout = read_layout(x, batch, batch_size)
+    if not is_tracing():
+        _check_within_graphs("edge_index", arcs.index, layout)
+        if pairs.index is not None:
+            _check_within_graphs("pair_index", pairs.index, layout)
+        if batch is None and batch_size is None and not is_local:
+            _warn_if_collated(arcs.index, pairs.index, layout.num_nodes)
+    return Graphs(x, arcs, pairs, layout)
+
+
+def read_queries(name: str, index: Any, layout: Layout) -> Tensor:
+    """Returns pairs ``[2, P]`` that each lie within one graph."""
+    index = as_pairs(name, index)
+    if not is_tracing():
+        _check_within_graphs(name, index, layout)
+    return index
+
+
+@on_plain_indices
+def _check_within_graphs(name: str, index: Tensor, layout: Layout) -> None:
+    batch = layout.select(1, ()) if layout.num_graphs > 1 else None
+    check_pairs(name, index, layout.num_nodes, batch)
+
+
+@on_plain_indices
+def _warn_if_collated(arcs: Tensor, listed: Tensor | None, num_nodes: int) -> None:
+    joined = arcs if listed is None else torch.cat([arcs, listed], dim=1)
+    # How many pairs span the gap after each node.
+    spans = joined.new_zeros(num_nodes)
+    spans.index_add_(0, joined.amin(0), torch.ones_like(joined[0]))
+    spans.index_add_(0, joined.amax(0), torch.ones_like(joined[0]), alpha=-1)
+    if (blocks := int((spans.cumsum(0) == 0).sum())) > 1:
+        warnings.warn(
+            f"No 'batch' is given, so all nodes are read as one graph, but they fall into {blocks} "
+            f"consecutive blocks with no arc between them, as a batch's do. This model looks "
+            f"beyond components, so it would mix those graphs. Pass 'batch', or batch_size=1 if "
+            f"this is one graph. Where 'batch' is not passed on, as in GPSConv, use a sparse FGNN",
+            stacklevel=2,
+        )

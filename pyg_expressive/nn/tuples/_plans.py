@@ -1,0 +1,61 @@
+"""What the folklore product needs to know of a layout. Plans hold only tensors, so they compile."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class SizeGroup(NamedTuple):
+    """The graphs of one size. Their rows are consecutive and view as ``[graphs, n, …, n]``."""
+
+    size: int
+    graphs: int
+
+    def rows(self, k: int) -> int:
+        return self.graphs * self.size**k
+
+
+class DensePlan(NamedTuple):
+    """All tuples of some graphs."""
+
+    table: Tensor  # On the CPU: a (size, graphs) row for each size group, ascending.
+
+    @classmethod
+    def of(cls, groups: Sequence[SizeGroup]) -> "DensePlan":
+        return cls(torch.tensor(groups, dtype=torch.long, device="cpu").view(-1, 2))
+
+    @property
+    def groups(self) -> list[SizeGroup]:
+        return [SizeGroup(*row) for row in self.table.tolist()]
+
+
+class SparsePlan(NamedTuple):
+    """Tuples in lexicographic order. A tuple's parent is the tuple without its last node."""
+
+    ptr: Tensor  # Parent p has the rows ptr[p] … ptr[p + 1] - 1.
+    parent: Tensor
+    last: Tensor
+    # Row b (b - 1) / 2 + a, for a < b: where each tuple is once positions a and b are exchanged.
+    swaps: Tensor
+    num_terms: Tensor  # [rows, 1]
+    # On the CPU: over all rows, the sum of the least number of children of any k - 1 of its nodes.
+    num_candidates: Tensor
+
+    def swapped(self, rows: Tensor, a: int, b: int) -> Tensor:
+        return rows if a == b else self.swaps[b * (b - 1) // 2 + a].index_select(0, rows)
+
+    def parents(self, k: int) -> Tensor:
+        """``[k, rows]``: each tuple without position w, its last node taking that place."""
+        return torch.cat([self.parent[self.swaps[-(k - 1) :]], self.parent.unsqueeze(0)])
+
+
+class ListedPlan(NamedTuple):
+    """A product of two factors whose terms are listed, as for a few queried pairs."""
+
+    terms: Tensor  # [3, T]: the row of each factor, and that of the output.
+    num_terms: Tensor  # [output rows, 1]
+
+
+Plan = DensePlan | SparsePlan | ListedPlan

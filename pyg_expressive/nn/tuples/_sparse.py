@@ -1,0 +1,181 @@
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyg_expressive._graph import check_integer
+from pyg_expressive.nn._modes import on_plain_indices
+from pyg_expressive.nn.tuples._dense import TupleLayout
+from pyg_expressive.nn.tuples._layout import Layout
+from pyg_expressive.nn.tuples._plans import ListedPlan, SparsePlan
+
+if TYPE_CHECKING:
+    from pyg_expressive._near import NearPairs
+
+
+class _Level(NamedTuple):
+    """The tuples of one order, as children of those of the order below."""
+
+    ptr: Tensor
+    parent: Tensor
+    last: Tensor
+
+
+class SparseTupleLayout(Layout):
+    r"""The :class:`Layout` of the tuples whose nodes are pairwise near.
+
+    Two nodes are near if they are at most ``radius`` hops apart, arcs read both ways, or if
+    ``pair_index`` lists them, either way round. A :class:`TupleLift` with a radius makes it.
+
+    Attributes:
+        radius: The radius.
+
+    Example:
+        >>> from pyg_expressive.nn import TupleLift
+        >>> _, layout = TupleLift(radius=1)(torch.ones(3, 1), torch.tensor([[0, 1], [1, 2]]))
+        >>> layout.tuples(2).tolist()
+        [[0, 0], [0, 1], [1, 0], [1, 1], [1, 2], [2, 1], [2, 2]]
+        >>> layout.locate(torch.tensor([[2, 1], [0, 2]]))
+        tensor([ 5, -1])
+    """
+
+    def __init__(self, graphs: TupleLayout, near: "NearPairs", radius: int) -> None:
+        self._graphs, self._near, self.radius = graphs, near, radius
+        self._sizes = graphs._sizes
+        self._cache = {}
+
+    @property
+    def max_size(self) -> int:
+        """The number of nodes of the largest graph."""
+        return self._graphs.max_size
+
+    @property
+    def hops(self) -> Tensor:
+        """For each row of order 2, the hops between its nodes; ``radius + 1`` if there are more."""
+        return self._cached("hops", self._on_device, self._near.hops)
+
+    def to(self, device: torch.device | str) -> "SparseTupleLayout":
+        """The same layout on another device."""
+        return SparseTupleLayout(self._graphs.to(device), self._near, self.radius)
+
+    def num_rows(self, k: int) -> int:
+        if check_integer("k", k, 0) < 2:
+            return self._graphs.num_rows(k)
+        return self._level(k).last.size(0)
+
+    def plan(self, k: int) -> SparsePlan:
+        return self._cached(("plan", k), self._build_plan, k)
+
+    @torch.compiler.disable
+    @on_plain_indices
+    def pair_plan(self, pairs: Tensor) -> ListedPlan:
+        r"""The terms :math:`(u, j), (j, v)` of any checked pairs ``[2, P]``, near or not."""
+        from pyg_expressive._near import count_children, extend
+
+        ends = pairs.t().numpy(force=True)
+        self.require_memory(80 * int(count_children(self._near, ends).sum()), "The queries", 2)
+        _, query, between = self._as_level(*extend(self._near, ends))
+        first, second = pairs.index_select(1, query)
+        terms = torch.stack(
+            [self._locate([first, between]), self._locate([between, second]), query]
+        )
+        counts = query.new_zeros(pairs.size(1)).index_add_(0, query, torch.ones_like(query))
+        return ListedPlan(terms, counts.unsqueeze(1))
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, SparseTupleLayout)
+            and (self._graphs, self.radius) == (other._graphs, other.radius)
+            and all(map(np.array_equal, self._near, other._near))
+        )
+
+    def __hash__(self) -> int:
+        return hash((self._graphs, self.radius, self._near.nodes.size))
+
+    def __repr__(self) -> str:
+        return (
+            f"SparseTupleLayout(num_graphs={self.num_graphs}, num_nodes={self.num_nodes}, "
+            f"radius={self.radius})"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._graphs, self._near, self.radius)
+
+    def _on_device(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def _as_level(self, ptr: np.ndarray, last: np.ndarray) -> _Level:
+        parent = np.repeat(np.arange(ptr.size - 1), np.diff(ptr))
+        return _Level(*map(self._on_device, (ptr, parent, last)))
+
+    def _level(self, k: int) -> _Level:
+        def build() -> _Level:
+            from pyg_expressive._near import extend
+
+            if k == 2:
+                return self._as_level(self._near.ptr, self._near.nodes)
+            self.require_memory(int(self.num_terms(k - 1).sum()) * 8 * k, "Listing the tuples", k)
+            return self._as_level(*extend(self._near, self.tuples(k - 1).numpy(force=True)))
+
+        return self._cached(("level", k), build)
+
+    def _build_selection(self, k: int, positions: tuple[int, ...]) -> Tensor:
+        if k < 2 and len(positions) < 2:
+            return self._graphs.select(k, positions)
+        if k > 1 and positions == tuple(range(k - 1)):
+            return self._level(k).parent
+        if k > 1 and k - 1 not in positions:
+            return self.select(k - 1, positions).index_select(0, self._level(k).parent)
+        if len(positions) == 1:
+            return self._level(k).last
+        if positions == tuple(range(k)):
+            return torch.arange(self.num_rows(k), device=self.device)
+        # The rows are closed under dropping, repeating and permuting positions.
+        parent, last = self.select(k, positions[:-1]), self.select(k, positions[-1:])
+        return self._search(len(positions), parent, last)[0]
+
+    def _search(self, k: int, parent: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
+        """Where each child would stand among the rows of order ``k``, and its key."""
+        key = parent * self.num_nodes + last
+        return torch.searchsorted(self._keys(k), key), key
+
+    def _keys(self, k: int) -> Tensor:
+        def build() -> Tensor:
+            level = self._level(k)
+            return level.parent * self.num_nodes + level.last
+
+        return self._cached(("keys", k), build)
+
+    def _locate(self, nodes: Sequence[Tensor]) -> Tensor:
+        rows = nodes[0]
+        for k, last in enumerate(nodes[1:], 2):
+            # The last key is the largest that can be asked for, and an absent parent's is negative.
+            rows, key = self._search(k, rows, last)
+            rows = rows.where(self._keys(k)[rows] == key, -1)
+        return rows
+
+    def _count_terms(self, k: int, summed: int) -> Tensor:
+        from pyg_expressive._near import count_children
+
+        if summed == 0:
+            return self._sizes.new_ones(self.num_rows(k), 1)
+        if summed > 1:
+            below = self.num_terms(k + 1, summed - 1)
+            parents = self.select(k + 1, range(k))
+            return below.new_zeros(self.num_rows(k), 1).index_add_(0, parents, below)
+        if k == 0:
+            return self._sizes.unsqueeze(1)
+        return self._on_device(
+            count_children(self._near, self.tuples(k).numpy(force=True))[:, None]
+        )
+
+    def _build_plan(self, k: int) -> SparsePlan:
+        swaps = []
+        for a, b in sorted(itertools.combinations(range(k), 2), key=lambda pair: pair[::-1]):
+            swaps.append(self.select(k, [{a: b, b: a}.get(p, p) for p in range(k)]))
+        table = torch.stack(swaps) if k > 2 else swaps[0].unsqueeze(0)
+        plan = SparsePlan(*self._level(k), table, self.num_terms(k), torch.empty(0))
+        return plan._replace(num_candidates=plan.ptr.diff()[plan.parents(k)].amin(0).sum().cpu())
