@@ -4,24 +4,26 @@ Two different nodes are neighbours if an arc joins them either way. What passes 
 is hashed with their pair's type, which holds the directions and labels of those arcs.
 """
 
+from functools import partial
+
 import numpy as np
 
 from pyg_expressive._jit import kernel
 from pyg_expressive._near import all_hops, components, near_pairs, seek
 from pyg_expressive.wl._hashing import Hashes, Indices, combine, combine_each, hash_blocks
 from pyg_expressive.wl._input import Graphs
-from pyg_expressive.wl._messages import Rule, color_of, tell
+from pyg_expressive.wl._messages import Rule, color_of, send_along_arcs, stable_item_colors, tell
 from pyg_expressive.wl._names import WLTest
-from pyg_expressive.wl._sparse import near_pair_types
+from pyg_expressive.wl._sparse import Neighbours, near_pair_types, neighbours_of
 from pyg_expressive.wl._tuples import isomorphism_types
 
 
-def _neighbours(graph: Graphs, name: str) -> tuple[tuple[Indices, Indices, Hashes], Hashes]:
-    """Returns the nodes' ascending lists of neighbours, with the pairs' types, and their own."""
+def _neighbours(graph: Graphs, name: str) -> tuple[Neighbours, Hashes]:
+    """Also returns the nodes' own types."""
     n = graph.node_labels.size
     near = near_pairs(graph.arcs, n, 1, bytes_per_row=64, product=False, work=name)
-    types, differ = near_pair_types(graph, near), near.hops > 0
-    return (near.ptr - np.arange(n + 1), near.nodes[differ], types[differ]), types[~differ]
+    types = near_pair_types(graph, near)
+    return neighbours_of(near, types), types[near.hops == 0]
 
 
 class NodesByDistance:
@@ -30,8 +32,11 @@ class NodesByDistance:
     def __init__(self, graph: Graphs, name: str) -> None:
         neighbours, types = _neighbours(graph, name)
         self._hops = all_hops(graph.arcs, types.size)
-        arguments, blocks = (*neighbours, self._hops), np.zeros(types.size, np.int64)
-        self.rule = Rule(types, blocks, _send_to_all, arguments, 4 * types.size)
+        send = partial(_send_to_all, *neighbours, self._hops)
+        self.rule = Rule(types, np.zeros(types.size, np.int64), send, 4 * types.size)
+
+    def stable_colors(self) -> tuple[Hashes, int]:
+        return stable_item_colors(self.rule)
 
     def node_colors(self, colors: Hashes) -> Hashes:
         return colors
@@ -52,17 +57,18 @@ class AllPairs:
         blocks = ((component if moves_first else np.arange(n))[:, None] * n + component).ravel()
         types, steps = isomorphism_types(graph, 2), 40 * (1 + neighbours[1].size // max(n, 1))
         if test.folklore:
-            self.rule = Rule(types, blocks, _send_folklore, neighbours[:2], steps)
+            send = partial(_send_folklore, *neighbours[:2])
         else:
-            self.rule = Rule(types, blocks, _send_along_arcs, (*neighbours, moves_first), steps)
+            send = partial(send_along_arcs, *neighbours, moves_first)
+        self.rule = Rule(types, blocks, send, steps)
 
-    def finish(self, colors: Hashes) -> Hashes:
-        """Under local-2-FWL, a pair across two components has heard the names used in both."""
-        if not self._folklore:
-            return colors
-        diagonal = colors[:: self._n + 1]
-        colors = combine_each(colors, diagonal.repeat(self._n))
-        return combine_each(colors, np.tile(diagonal, self._n))
+    def stable_colors(self) -> tuple[Hashes, int]:
+        colors, rounds = stable_item_colors(self.rule)
+        if self._folklore:  # A pair across two components has heard the names used in both.
+            diagonal = colors[:: self._n + 1]
+            colors = combine_each(colors, diagonal.repeat(self._n))
+            colors = combine_each(colors, np.tile(diagonal, self._n))
+        return colors, rounds
 
     def node_colors(self, colors: Hashes) -> Hashes:
         return hash_blocks(colors, self._n)
@@ -88,30 +94,6 @@ def _send_to_all(
             count = tell(items, heard, count, other, combine(color, np.uint64(hops[node, other])))
         for slot in range(ptr[node], ptr[node + 1]):
             count = tell(items, heard, count, neighbours[slot], combine(color, types[slot]))
-    return count
-
-
-@kernel
-def _send_along_arcs(
-    ptr: Indices,
-    neighbours: Indices,
-    types: Hashes,
-    moves_first: bool,
-    senders: Indices,
-    items: Indices,
-    heard: Indices,
-    count: int,
-) -> int:
-    n = ptr.size - 1
-    for pair in senders:
-        u, v, color = pair // n, pair % n, color_of(items, pair)
-        for slot in range(ptr[v], ptr[v + 1]):
-            message = combine(color, types[slot])
-            count = tell(items, heard, count, u * n + neighbours[slot], message)
-        if moves_first:
-            for slot in range(ptr[u], ptr[u + 1]):
-                message = combine(color, ~types[slot])
-                count = tell(items, heard, count, neighbours[slot] * n + v, message)
     return count
 
 

@@ -9,7 +9,7 @@ from pyg_expressive._memory import require_memory
 from pyg_expressive.wl._between import AllPairs, NodesByDistance
 from pyg_expressive.wl._hashing import Hashes, Indices, combine_each, hash_blocks
 from pyg_expressive.wl._input import Graphs
-from pyg_expressive.wl._messages import BYTES_PER_ITEM, item_colors_by_round, stable_item_colors
+from pyg_expressive.wl._messages import BYTES_PER_ITEM, item_colors_by_round
 from pyg_expressive.wl._names import WLTest
 from pyg_expressive.wl._nodes import advance, node_colors_by_round
 from pyg_expressive.wl._partition import stable_names
@@ -58,9 +58,7 @@ def color_graph(
         return _color_classically(graph, test, rounds, history, pairs)
 
     if rounds is None:
-        tuples, rounds = stable_item_colors(items.rule)
-        if isinstance(items, AllPairs):
-            tuples = items.finish(tuples)
+        tuples, rounds = items.stable_colors()
     else:
         tuples = _run(item_colors_by_round(items.rule), rounds, history, items.node_colors)
     nodes = items.node_colors(tuples)

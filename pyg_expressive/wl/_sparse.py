@@ -2,16 +2,37 @@
 
 A *line* is a near tuple of order k - 1. The rows that differ only at position w are one line with
 each of its children put in at w, so the terms of a row are the common children of its k lines.
+A row's colour determines those of its permutations, so a term may be read from those instead.
 """
+
+from functools import cached_property, partial
 
 import numpy as np
 
 from pyg_expressive._jit import kernel
-from pyg_expressive._near import NearPairs, components, extend, locate, near_pairs, seek
+from pyg_expressive._near import (
+    NearPairs,
+    components,
+    extend,
+    inlined_kernel,
+    locate,
+    near_pairs,
+    seek,
+)
 from pyg_expressive.wl._hashing import Hashes, Indices, combine, combine_each, hash_stretches
 from pyg_expressive.wl._input import Graphs
-from pyg_expressive.wl._messages import BYTES_PER_ITEM, Rule, color_of, tell
-from pyg_expressive.wl._threads import pieces
+from pyg_expressive.wl._messages import (
+    BYTES_PER_ITEM,
+    Rule,
+    color_of,
+    send_along_arcs,
+    stable_item_colors,
+    tell,
+)
+from pyg_expressive.wl._threads import parallel_for, pieces
+
+# Each node's neighbours, ascending, as `ptr`, the nodes, and the types of their pairs with it.
+Neighbours = tuple[Indices, Indices, Hashes]
 
 
 def near_pair_types(graph: Graphs, near: NearPairs) -> Hashes:
@@ -25,15 +46,22 @@ def near_pair_types(graph: Graphs, near: NearPairs) -> Hashes:
     return combine_each(types, diagonal[near.nodes])
 
 
+def neighbours_of(near: NearPairs, types: Hashes) -> Neighbours:
+    is_edge = near.hops == 1
+    ptr = np.concatenate(([0], is_edge.cumsum()))[near.ptr]
+    return ptr, near.nodes[is_edge], types[is_edge]
+
+
 class NearRows:
     """The rows of one graph, the test's rule on them, and the classes that their colours give."""
 
     def __init__(self, graph: Graphs, k: int, radius: int, name: str) -> None:
-        n, bytes_per_row = graph.node_labels.size, BYTES_PER_ITEM + 16 * k + 16
+        n, bytes_per_row = graph.node_labels.size, BYTES_PER_ITEM + 48 + 24 * k
         near = self._near = near_pairs(
             graph.arcs, n, radius, k=k, bytes_per_row=bytes_per_row, work=name
         )
         types = pair_types = near_pair_types(graph, near)
+        self._neighbours = neighbours_of(near, pair_types)
         levels, columns = [(near.ptr, near.nodes)], [near.sources(), near.nodes]
         # The rows that start with pair p are `_pair_ptr[p]:_pair_ptr[p + 1]`.
         self._pair_ptr = np.arange(near.nodes.size + 1)
@@ -47,18 +75,50 @@ class NearRows:
             columns.append(last)
             self._pair_ptr = ptr[self._pair_ptr]
 
-        ptr, last = levels[-1]
-        # `rows_at[s, w]` is the row made of the line of slot s, with that child at position w.
-        lines, rows_at = np.empty((2, last.size, k), np.int64)
+        self._columns, self._children = columns, levels[-1]
+        self._lines = np.empty((types.size, k), np.int64)
         for w in range(k):
             line, *others = columns[:w] + columns[w + 1 :]
             for level, column in zip(levels[:-1], others, strict=True):
                 line = locate(*level, line, column)
-            lines[:, w] = line
-            rows_at[locate(ptr, last, line, columns[w]), w] = np.arange(last.size)
-        blocks = components(graph.arcs, n)[columns[0]]
-        steps = 20 * k * (1 + last.size // ptr.size)
-        self.rule = Rule(types, blocks, _send, (ptr, last, lines, rows_at), steps)
+            self._lines[:, w] = line
+        self._longest = int(np.diff(self._children[0]).max(initial=0))
+        self._components, self._types = components(graph.arcs, n), types
+        self._steps = 20 * k * (1 + types.size // self._children[0].size)
+
+    @property
+    def rule(self) -> Rule:
+        blocks = self._components[self._columns[0]]
+        return Rule(self._types, blocks, self._send, self._steps, self._plain_round)
+
+    def stable_colors(self) -> tuple[Hashes, int]:
+        """What one round finds is first spread by 1-WL, on far fewer items. Mostly that is all."""
+        types = self._plain_round(self._types)
+        send = partial(send_along_arcs, *self._neighbours, False)
+        on_nodes = Rule(self.node_colors(types), self._components, send, self._steps)
+        nodes, node_rounds = stable_item_colors(on_nodes)
+        for column in self._columns:
+            types = combine_each(types, nodes[column])
+        colors, rounds = stable_item_colors(self.rule._replace(types=types))
+        return colors, 1 + node_rounds + rounds
+
+    def _plain_round(self, colors: Hashes) -> Hashes:
+        out = np.empty_like(colors)
+        arguments = (*self._children, self._lines, self._longest, colors, out)
+        parallel_for(_sum_terms, colors.size, self._steps, *arguments)
+        return out
+
+    def _send(self, senders: Indices, items: Indices, heard: Indices, count: int) -> int:
+        structure = (*self._children, self._lines, self._longest, self._rows_at)
+        return _send(*structure, senders, items, heard, count)
+
+    @cached_property
+    def _rows_at(self) -> Indices:
+        """At ``[s, w]``, the row made of the line of slot s with that child at position w."""
+        rows = np.empty_like(self._lines)
+        for w, column in enumerate(self._columns):
+            rows[locate(*self._children, self._lines[:, w], column), w] = np.arange(len(rows))
+        return rows
 
     def node_colors(self, colors: Hashes) -> Hashes:
         return hash_stretches(colors, self._pair_ptr[self._near.ptr])
@@ -81,11 +141,65 @@ class NearRows:
         return out
 
 
+@inlined_kernel
+def _find_terms(ptr: Indices, last: Indices, lines: Indices, row: int, slots: Indices) -> int:
+    """Puts in ``slots[t, w]`` where line w of ``row`` has the node of term t; returns how many."""
+    k, shortest, count = lines.shape[1], 0, len(slots) + 1
+    for w in range(k):
+        length = ptr[lines[row, w] + 1] - ptr[lines[row, w]]
+        if length < count:
+            shortest, count = w, length
+    for term in range(count):
+        slots[term, shortest] = ptr[lines[row, shortest]] + term
+    for w in range(k):
+        if w != shortest:
+            slot, stop, term, kept = ptr[lines[row, w]], ptr[lines[row, w] + 1], 0, 0
+            skips = stop - slot > 16 * count
+            while term < count and slot < stop:
+                node = last[slots[term, shortest]]
+                if skips:
+                    slot = seek(last, slot, stop - 1, node)
+                other = last[slot]
+                # Written whether or not it is kept, since that branch could not be predicted.
+                for earlier in range(w):
+                    slots[kept, earlier] = slots[term, earlier]
+                slots[kept, shortest], slots[kept, w] = slots[term, shortest], slot
+                kept += node == other
+                term += node <= other
+                slot += other <= node
+            count = kept
+    return count
+
+
+@kernel
+def _sum_terms(
+    ptr: Indices,
+    last: Indices,
+    lines: Indices,
+    longest: int,
+    colors: Hashes,
+    out: Hashes,
+    start: int,
+    stop: int,
+) -> None:
+    """In place of i[w→j] this reads the row that has j last, where its line's are side by side."""
+    slots = np.empty((longest, lines.shape[1]), np.int64)
+    for row in range(start, stop):
+        total = np.uint64(0)
+        for term in range(_find_terms(ptr, last, lines, row, slots)):
+            hashed = np.uint64(0)
+            for w in range(lines.shape[1]):
+                hashed = combine(hashed, colors[slots[term, w]])
+            total += hashed
+        out[row] = combine(colors[row], total)
+
+
 @kernel
 def _send(
     ptr: Indices,
     last: Indices,
     lines: Indices,
+    longest: int,
     rows_at: Indices,
     senders: Indices,
     items: Indices,
@@ -94,31 +208,18 @@ def _send(
 ) -> int:
     """Row i tells each i[w→j] its own colour and those of the other i[w′→j].
 
-    That is the target's term for the node i_w, but for an exchange of two positions in each of the
-    other rows. A row's colour determines those of its permutations, so it says as much.
+    That is the target's term for the node i_w, with those others permuted.
     """
     k = lines.shape[1]
-    slots, stops, hashes = np.empty(k, np.int64), np.empty(k, np.int64), np.empty(k, np.uint64)
+    slots, hashes = np.empty((longest, k), np.int64), np.empty(k, np.uint64)
     for row in senders:
-        shortest = 0
-        for w in range(k):
-            slots[w], stops[w] = ptr[lines[row, w]], ptr[lines[row, w] + 1]
-            if stops[w] - slots[w] < stops[shortest] - slots[shortest]:
-                shortest = w
         color = color_of(items, row)
-        for slot in range(slots[shortest], stops[shortest]):
-            slots[shortest], is_common = slot, True
-            for w in range(k):
-                if w != shortest:
-                    slots[w] = seek(last, slots[w], stops[w] - 1, last[slot])
-                    is_common &= last[slots[w]] == last[slot]
-            if not is_common:
-                continue
+        for term in range(_find_terms(ptr, last, lines, row, slots)):
             total = np.uint64(0)
             for w in range(k):
-                hashes[w] = combine(color_of(items, rows_at[slots[w], w]), np.uint64(w))
+                hashes[w] = combine(color_of(items, rows_at[slots[term, w], w]), np.uint64(w))
                 total += hashes[w]
             for w in range(k):
                 message = combine(color, total - hashes[w] + np.uint64(w))
-                count = tell(items, heard, count, rows_at[slots[w], w], message)
+                count = tell(items, heard, count, rows_at[slots[term, w], w], message)
     return count

@@ -6,7 +6,7 @@ import torch
 from torch_geometric.data import Data
 
 from pyg_expressive.transforms import ColorVocabulary, WLColors
-from tests.wl.graphs import from_nx, graph
+from tests.wl.graphs import circulant, from_nx, graph
 
 GRAPHS = {
     "empty": lambda: graph(0),
@@ -18,6 +18,7 @@ GRAPHS = {
         edge_attr=[2**62, -1, 0],
         edge_weight=[1.0, 0.25, 3.0],
     ),
+    "circulant": lambda: circulant(12, 1, 2, 4),
     "text": lambda: Data(x=["C", "N", 2**70 + 1], num_nodes=3),
     "many arcs": lambda: from_nx(nx.path_graph(50_001)),
 }
@@ -55,6 +56,26 @@ def fingerprint(name, test, rounds):
         ("lollipop", "3-FWL", None, -6654783533815955964, 1489150811254229861),
         ("lollipop", "4-FWL", 2, -7956659781583917588, 962163960296603296),
         ("lollipop", "4-FWL", None, -8556053300123515504, 1562505435296243649),
+        ("labelled", "2-FWL@1", None, 3594422145018216980, 1012941501946369943),
+        ("lollipop", "2-FWL@1", 2, 4734687403805133764, 2174031727589385840),
+        ("lollipop", "2-FWL@1", None, 1830955040937483108, 2262410635408643245),
+        ("lollipop", "2-FWL@3", 2, 4685698400101001911, 382691514405592523),
+        ("lollipop", "2-FWL@3", None, -979776087797354190, 1082442144810781679),
+        ("lollipop", "3-FWL@2", 2, -5171914699494523460, 2178984057246656341),
+        ("lollipop", "3-FWL@2", None, 3920580766807804090, 2109979987459227950),
+        ("labelled", "distance-WL", None, 304905460526626451, 1018779201703867980),
+        ("lollipop", "distance-WL", 2, -3801953020733636712, 1684596963735097364),
+        ("lollipop", "distance-WL", None, -1761991056425532288, 1128256055608676989),
+        ("labelled", "subgraph-WL", None, 2178205998430790076, 739093990711430255),
+        ("lollipop", "subgraph-WL", 2, -4071578774181022061, 1431680099154008150),
+        ("lollipop", "subgraph-WL", None, 8234450540227763173, 468279667962619245),
+        ("labelled", "local-2-WL", None, 8299155404192225665, 1361293321715169657),
+        ("lollipop", "local-2-WL", 2, -5089082737577119714, 967718625353023852),
+        ("lollipop", "local-2-WL", None, 7574221927034982208, 1830036212517481537),
+        ("labelled", "local-2-FWL", None, -8844694645015852248, 1027963638412664064),
+        ("lollipop", "local-2-FWL", 2, 6938493228923230264, 2273809686654428071),
+        ("lollipop", "local-2-FWL", None, -7893300432561877008, 1718109910091591258),
+        ("circulant", "2-FWL@1", None, 900919882308167243, 1189622185073993527),
     ],
 )
 def test_hashes_are_those_of_version_one(name, test, rounds, graph_hash, colors):

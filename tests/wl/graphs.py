@@ -33,6 +33,10 @@ def cycles(*lengths):
     return from_nx(nx.disjoint_union_all([nx.cycle_graph(length) for length in lengths]))
 
 
+def circulant(n, *skips):
+    return from_nx(nx.circulant_graph(n, skips))
+
+
 def relabel(data, nodes, arcs):
     """The same graph, whose node i is ``nodes[i]`` and whose arc a is ``arcs[a]``."""
     nodes, arcs = torch.as_tensor(nodes, dtype=torch.long), torch.as_tensor(arcs, dtype=torch.long)

@@ -45,11 +45,12 @@ class _Graph:
         self.labels = _labels(data.x, data.num_nodes)
         arc_labels = _labels(data.edge_attr, data.edge_index.size(1))
         self.arcs = list(zip(*data.edge_index.tolist(), arc_labels, strict=True))
-        self.between = defaultdict(list)
+        between = defaultdict(list)
         self.undirected = nx.empty_graph(data.num_nodes)
         for u, v, label in self.arcs:
-            self.between[u, v].append(label)
+            between[u, v].append(label)
             self.undirected.add_edges_from([(u, v)] * (u != v))
+        self.between = {pair: multiset(labels) for pair, labels in between.items()}
 
     @cached_property
     def hops(self):
@@ -57,7 +58,7 @@ class _Graph:
         return {(u, v): lengths[u].get(v, math.inf) for u, v in product(self.nodes, repeat=2)}
 
     def isomorphism_type(self, *nodes):
-        pairs = [(u == v, multiset(self.between[u, v])) for u, v in product(nodes, repeat=2)]
+        pairs = [(u == v, self.between.get((u, v))) for u, v in product(nodes, repeat=2)]
         return tuple(self.labels[u] for u in nodes), tuple(pairs)
 
 

@@ -9,6 +9,7 @@ import threading
 import tracemalloc
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
@@ -18,7 +19,8 @@ from pyg_expressive._jit import kernel
 from pyg_expressive._memory import LIMIT_VARIABLE
 from pyg_expressive.transforms import WLColors
 from pyg_expressive.wl import _hashing, _partition, _threads, refine
-from tests.wl.graphs import cycles, graph
+from tests.wl import every_kernel
+from tests.wl.graphs import BETWEEN, circulant, cycles, from_nx, graph
 
 ROOT = Path(__file__).parents[2]
 
@@ -40,7 +42,8 @@ def run_python(code, cwd=ROOT, **environment):
 
 
 @pytest.mark.parametrize(
-    ("test", "n"), [("3-FWL", 9000), ("4-WL", 9000), ("100-WL", 2), ("1-WL", 10**13)]
+    ("test", "n"),
+    [("3-FWL", 9000), ("4-WL", 9000), ("100-WL", 2), ("1-WL", 10**13), ("2-FWL@2", 10**13)],
 )
 def test_work_that_cannot_fit_is_refused_before_allocating(test, n):
     refine(graph(1, [(0, 0)]))  # Loading a kernel allocates too.
@@ -54,14 +57,39 @@ def test_work_that_cannot_fit_is_refused_before_allocating(test, n):
     assert peak_bytes(refuse) < 10**6
 
 
+@pytest.mark.parametrize("test", BETWEEN)
+def test_the_tests_on_all_pairs_are_refused_on_a_million_nodes(test):
+    for run in (lambda data: refine(data, test), WLColors(test, rounds=1)):
+        with pytest.raises(MemoryError, match=f"{test} on graphs of up to 1,000,000 nodes"):
+            run(graph(10**6))
+
+
+def test_a_hub_is_refused_at_radius_two_and_refined_at_radius_one():
+    star = from_nx(nx.star_graph(30_000))
+    with pytest.raises(MemoryError, match=r"2-FWL@2 .* node 0, of degree 30,000.* fits is 1"):
+        refine(star, "2-FWL@2")
+    assert refine(star, "2-FWL@1").num_node_classes == 2
+
+
 def test_keeping_too_many_rounds_is_refused():
     with pytest.raises(MemoryError, match="Keeping"):
         WLColors(rounds=10**13, round_color_name="history")(graph(2))
 
 
-@pytest.mark.parametrize(("test", "n"), [("2-WL", 420), ("2-FWL", 420), ("3-FWL", 50)])
+@pytest.mark.parametrize(
+    ("test", "n"),
+    [
+        ("2-WL", 420),
+        ("2-FWL", 420),
+        ("3-FWL", 50),
+        ("2-FWL@1", 1600),
+        ("distance-WL", 1000),
+        ("subgraph-WL", 105),
+        ("local-2-FWL", 105),
+    ],
+)
 def test_the_estimate_covers_the_peak_and_is_close(test, n, monkeypatch):
-    data = cycles(n)
+    data = circulant(n, 1, 2, 4) if "@" in test else cycles(n)  # The dearest way to stability.
     refine(data, test)
     peak = peak_bytes(lambda: refine(data, test))
     monkeypatch.setenv(LIMIT_VARIABLE, str(2 * peak / 1e9))
@@ -79,7 +107,7 @@ def test_many_graphs_need_the_memory_of_one():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("test", ["1-WL", "3-WL", "3-FWL"])
+@pytest.mark.parametrize("test", ["1-WL", "3-WL", "3-FWL", "3-FWL@9"])
 @pytest.mark.parametrize("num_threads", [1, 2])
 def test_ctrl_c_stops_endless_work_and_harms_no_later_work(test, num_threads, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: num_threads)
@@ -112,30 +140,11 @@ def test_long_work_is_cut_into_short_pieces_on_torchs_threads(num_threads, monke
     assert len({call[2] for call in calls}) == num_threads
 
 
-EVERY_KERNEL = """
-import torch
-from torch_geometric.data import Batch
-from pyg_expressive.transforms import WLColors
-from pyg_expressive.wl import _threads, _nodes, refine
-from tests.wl.graphs import cycles, graph
-
-graphs = [graph(0), graph(1, [(0, 0)]), graph(2, [(1, 0)] * 2), cycles(3), graph(5, [(4, 3)])]
-for data in graphs:
-    data.x, data.edge_attr = torch.ones(data.num_nodes, 2), torch.ones(data.num_edges, 1)
-    print(WLColors(rounds=2)(data).wl_hash.item())
-_threads.MIN_PARALLEL_STEPS = _nodes.MIN_PARALLEL_STEPS = 0
-torch.set_num_threads(3)
-for test in ("1-WL", "2-WL", "3-WL", "2-FWL", "3-FWL", "4-FWL"):
-    for rounds in (None, 1):
-        transform = WLColors(test, rounds=rounds, edge_color_name="arcs")
-        print(*transform(Batch.from_data_list(graphs)).arcs.tolist())
-        print(*refine([*graphs, cycles(17)], test, rounds=rounds).node_class.tolist())
-"""
-
-
 def test_kernels_stay_in_bounds_and_agree_in_another_process(tmp_path):
-    checked = run_python(EVERY_KERNEL, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
-    assert checked == run_python(EVERY_KERNEL, PYTHONHASHSEED="1")
+    # Optimising would take most of the time, and the checks are there without it.
+    options = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
+    code = "from tests.wl.every_kernel import text; print(text())"
+    assert run_python(code, PYTHONHASHSEED="1", **options) == every_kernel.text().split()
 
 
 def test_colliding_names_never_join_two_classes():
@@ -173,4 +182,4 @@ def test_an_install_with_nowhere_to_write_works(tmp_path):
     blocker = package / "wl" / "__pycache__"
     blocker.touch()
     nowhere = {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker), "NUMBA_CACHE_DIR": ""}
-    assert run_python(WITHOUT_CACHE, cwd=tmp_path, **nowhere) == ["3", "None"]
+    assert run_python(WITHOUT_CACHE, cwd=tmp_path, NUMBA_OPT="0", **nowhere) == ["3", "None"]

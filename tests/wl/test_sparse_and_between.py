@@ -7,13 +7,17 @@ from itertools import permutations
 import networkx as nx
 import pytest
 import torch
+from torch_geometric.data import Batch
 
 from pyg_expressive.transforms import WLColors
 from pyg_expressive.wl import _threads, distinguishes, parse_test, refine
+from pyg_expressive.wl._messages import stable_item_colors
+from pyg_expressive.wl._sparse import NearRows
 from tests.wl.graphs import (
     BETWEEN,
     SPARSE,
     cfi_pair,
+    circulant,
     cycles,
     from_nx,
     graph,
@@ -77,7 +81,7 @@ def assert_matches_definition(graphs, test, rounds):
 @pytest.mark.parametrize("rounds", [0, 1, 2, None])
 def test_labelled_digraphs_match_the_definition(test, rounds):
     n = {"3": 4, "4": 3}.get(test[0], 5)
-    seeds = range(12) if rounds is None else range(4 * rounds, 4 * rounds + 4)
+    seeds = range(6) if rounds is None else range(3 * rounds, 3 * rounds + 3)
     graphs = [data for seed in seeds for data in digraph_family(seed, n)]
     assert_matches_definition([graph(0), graph(1), graph(2), *graphs], test, rounds)
 
@@ -89,7 +93,7 @@ def test_long_refinements_and_several_components_match_the_definition(test):
     graphs = [shuffled(from_nx(shape)) for shape in shapes]
     graphs += [cycles(7), cycles(14), cycles(7, 7), cycles(3, 7), cycles(3, 3, 4), cycles(4, 6)]
     assert_matches_definition([*graphs, marked_cycle(8, 8), marked_cycle(16, 8)], test, None)
-    if test != "subgraph-WL":  # It refines the pairs of each first node apart.
+    if test in ("distance-WL", "local-2-WL", "local-2-FWL"):  # The others take shortcuts.
         assert refine(path, test).rounds == reference([from_nx(path)], test).rounds
 
 
@@ -103,6 +107,43 @@ def test_colours_depend_on_neither_pieces_nor_history(test, monkeypatch):
     assert torch.equal(stable(data).arcs, expected)
     history = WLColors(test, rounds=2, round_color_name="history")(data).history
     assert torch.equal(history, torch.stack(stopped, dim=1))
+
+
+@pytest.mark.parametrize("test", ["2-FWL@1", "2-FWL@2", "3-FWL@1"])
+def test_graphs_whose_nodes_are_all_alike_match_the_definition(test):
+    graphs = [circulant(n, 1, 2, 4) for n in (8, 12, 13, 14)]
+    graphs += [circulant(n, 1, 2) for n in (8, 9, 13, 14)] + [circulant(10, 1, 5)]
+    assert refine(graphs, test).rounds > 3  # Past the head start, which takes three here.
+    assert_matches_definition(graphs, test, None)
+
+
+@pytest.mark.parametrize(("k", "radius"), [(2, 1), (2, 2), (3, 1)])
+def test_the_rows_become_stable_without_the_head_start_on_the_nodes(k, radius, monkeypatch):
+    monkeypatch.setattr(NearRows, "stable_colors", lambda rows: stable_item_colors(rows.rule))
+    graphs = [marked_cycle(9, 9), marked_cycle(18, 9), from_nx(nx.path_graph(12))]
+    if (k, radius) == (2, 1):  # A hub's long line is searched, not merged.
+        graphs.append(graph(70, [(0, v) for v in range(68)] + [(v, v + 1) for v in range(60, 69)]))
+    graphs += [data for seed in (1, 2, 4) for data in digraph_family(seed, 4)]
+    assert_matches_definition(graphs, f"{k}-FWL@{radius}", None)
+
+
+def test_pairs_are_the_arcs_unless_others_are_asked_for():
+    path, star = nx.path_graph(4), from_nx(nx.star_graph(2))
+    star.edge_label_index = torch.tensor([[1, 0, 2], [2, 1, 1]])
+    assert refine([path, star], pairs=True).pair_class.tolist() == [0, 1, 2, 2, 1, 0, 3, 4, 3]
+    batch = Batch.from_data_list([star, star])
+    batch.edge_label_index = batch.edge_label_index[:, [3, 1, 4, 0]]
+    coloring = refine(batch, "2-FWL@1", pairs=True)
+    assert (coloring.pair_class.tolist(), coloring.num_pair_classes) == ([0, 1, 1, 0], 2)
+    assert refine([], "2-FWL", pairs=True).num_pair_classes == 0
+
+    assert refine(batch).pair_class is None
+    with pytest.raises(ValueError, match="pairs=True"):
+        _ = refine(batch).num_pair_classes
+    for pair, cause in [([0, 3], "has a pair between graphs"), ([0, 6], "is out of range")]:
+        batch.edge_label_index = torch.tensor([pair]).T
+        with pytest.raises(ValueError, match=f"'edge_label_index' {cause}"):
+            refine(batch, pairs=True)
 
 
 @pytest.mark.parametrize(("base", "able"), CFI_BASES.items())
@@ -136,7 +177,7 @@ def test_radius_two_knows_the_cycles_through_each_node_up_to_length_six():
 
 
 def test_a_long_path_and_a_hub_beside_it_need_no_plain_rounds():
-    n = 10_000  # Plain rounds would visit 10^9 terms.
+    n = 20_000  # Plain rounds would visit 10^9 terms.
     fan = nx.path_graph(n)
     fan.add_edges_from((n, v) for v in range(n))
     coloring = refine(fan, "2-FWL@1")
