@@ -1,6 +1,6 @@
 """The WL tests beside their baselines: ``python -m benchmarks.wl [ROW ...]``.
 
-The rows ``nci1`` and ``brec`` read the folder that PYG_EXPRESSIVE_DATA names.
+The rows ``nci1``, ``brec`` and ``brec-below`` read the folder that PYG_EXPRESSIVE_DATA names.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -136,21 +137,44 @@ def folklore(options: argparse.Namespace, n: int = 1000) -> None:
     )
 
 
+def read_brec(part: str) -> list[nx.Graph] | None:
+    if (file := public_data(f"brec/raw/{part}.npy")) is None:
+        return None
+    codes = [code.encode() if isinstance(code, str) else code for code in np.load(file).ravel()]
+    return [nx.from_graph6_bytes(code) for code in codes]
+
+
+def brec_below(options: argparse.Namespace) -> None:
+    """Timed once, whatever ``options.repeats``."""
+    if public_data("brec/raw") is None:
+        return
+    parts = ("basic", "regular", "str", "extension", "cfi", "4vtx", "dr")
+    batch = Batch.from_data_list([from_networkx(g) for part in parts for g in read_brec(part)])
+    scores = {"2-FWL@1": 168, "2-FWL@2": 210, "2-FWL@3": 234, "2-FWL@4": 250, "distance-WL": 83}
+    scores |= {"subgraph-WL": 251, "local-2-WL": 267, "local-2-FWL": 267, "2-FWL": 270}
+    rows = []
+    for test, score in scores.items():
+        refine(grid(3, 9), test)
+        coloring, *times = timed_once(partial(refine, batch, test))
+        separated = int(coloring.graph_class.view(-1, 2).diff().count_nonzero())
+        require(separated == score, f"{test} separates {score} pairs")
+        rows.append((test, str(separated), *times))
+    print_table("BREC's 400 pairs", ("Test", "Separated", "Time", "Processor time"), rows)
+
+
 def brec(options: argparse.Namespace) -> None:
     """Timed once, whatever ``options.repeats``."""
-    if (file := public_data("brec/raw/cfi.npy")) is None:
+    if (graphs := read_brec("cfi")) is None:
         return
-    codes = [code.encode() if isinstance(code, str) else code for code in np.load(file).ravel()]
-    graphs = [nx.from_graph6_bytes(code) for code in codes]
     distinguishes(cycle(8), cycle(8), "3-FWL")
-    start, cpu_start = time.perf_counter(), time.process_time()
-    verdicts = [distinguishes(*graphs[i : i + 2], "3-FWL") for i in range(0, len(graphs), 2)]
-    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+    verdicts, *times = timed_once(
+        lambda: [distinguishes(*graphs[i : i + 2], "3-FWL") for i in range(0, len(graphs), 2)]
+    )
     require(verdicts == [True] * 80 + [False] * 20, "pairs 0 to 79 are separated, and no other")
     print_table(
         "3-FWL on BREC's 100 CFI pairs",
         ("Separated", "Time", "Processor time"),
-        [(str(sum(verdicts)), f"{seconds:.1f} s", f"{cpu_seconds:.1f} s")],
+        [(str(sum(verdicts)), *times)],
     )
 
 
@@ -200,12 +224,76 @@ def growth(options: argparse.Namespace) -> None:
     print_table("To stability, at ten times the nodes", header, rows)
 
 
-ROWS = {"nci1": nci1, "folklore": folklore, "growth": growth, "brec": brec}
+def large_cubic(n: int) -> Data:
+    """A random matching of three ends at each node, drawn again until the graph is simple."""
+    generator = torch.Generator().manual_seed(0)
+    while True:
+        edges = (torch.randperm(3 * n, generator=generator) // 3).view(2, -1)
+        low, high = edges.aminmax(dim=0)
+        if (low < high).all() and (low * n + high).unique().numel() == low.numel():
+            return undirected(edges, n)
+
+
+def timed_once(work: Work) -> tuple[Any, str, str]:
+    """Returns the result, the time and the processor time."""
+    start, cpu_start = time.perf_counter(), time.process_time()
+    result = work()
+    return (
+        result,
+        f"{time.perf_counter() - start:.2f} s",
+        f"{time.process_time() - cpu_start:.2f} s",
+    )
+
+
+def sparse(options: argparse.Namespace) -> None:
+    """Timed once, whatever ``options.repeats``."""
+    refine(cycle(8), "2-FWL@2")
+    cases: list[tuple[str, Callable[[int], Data], Callable[[int], int]]] = [
+        ("random 3-regular", large_cubic, lambda n: n),
+        ("path", partial(grid, 1), lambda n: n // 2),
+    ]
+    rows = []
+    for name, build, num_orbits in cases:
+        for n in (options.nodes // 10, options.nodes):
+            graph = build(n)
+            coloring, *times = timed_once(partial(refine, graph, "2-FWL@2"))
+            require(coloring.num_node_classes == num_orbits(n), f"the {name}'s classes are orbits")
+            rows.append((name, f"{n:,}", f"{coloring.rounds:,}", *times))
+    print_table(
+        "2-FWL@2 to stability", ("Graph", "Nodes", "Rounds", "Time", "Processor time"), rows
+    )
+
+
+def between(options: argparse.Namespace) -> None:
+    n = options.nodes // 1000
+    tests = ["distance-WL", "subgraph-WL", "local-2-WL", "local-2-FWL", "2-FWL"]
+    graphs = {"random 3-regular": (cubic(n), n), "path": (grid(1, n), n // 2)}
+    rows = []
+    for name, (graph, num_orbits) in graphs.items():
+        works = [partial(refine, graph, test) for test in tests]
+        seconds, colorings = measure(works, options.repeats)
+        require(all(c.num_node_classes == num_orbits for c in colorings), "the classes are orbits")
+        rows.append((name, *(f"{t:.2f} s" for t in seconds)))
+    print_table(f"The tests under 2-FWL, to stability on {n:,} nodes", ("Graph", *tests), rows)
+
+
+ROWS = {
+    "nci1": nci1,
+    "folklore": folklore,
+    "growth": growth,
+    "brec": brec,
+    "brec-below": brec_below,
+    "sparse": sparse,
+    "between": between,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.wl", description=__doc__)
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each work")
+    parser.add_argument(
+        "--nodes", type=int, default=1_000_000, help="of 'sparse'; 'between' takes a thousandth"
+    )
     run_rows(parser, ROWS, argv)
 
 
