@@ -38,7 +38,8 @@ def classes(name: str, graphs: Any, seed: int, level: str = "graph") -> Partitio
 def small(args: argparse.Namespace) -> Iterator[str]:
     graphs = nx.graph_atlas_g()[1:209]
     yield f"{len(graphs)} graphs of 1 to 6 nodes"
-    for name in args.separators or ["MPNN", "2-LGNN", "3-LGNN", "2-FGNN", "3-FGNN"]:
+    sparse = [f"2-FGNN@{radius}" for radius in (1, 2, 3)]
+    for name in args.separators or ["MPNN", "2-LGNN", "3-LGNN", "2-FGNN", "3-FGNN", *sparse]:
         test = name if is_test(name) else matching_test(name)
         for level in ("graph", "node"):
             found = classes(name, graphs, args.seed, level)

@@ -19,7 +19,9 @@ from pyg_expressive._memory import require_memory
 from pyg_expressive.separation._families import Family
 from pyg_expressive.separation._family_input import (
     all_pairs,
+    pairs_within,
     updated,
+    with_near_pair_classes,
     with_node_classes,
     with_pair_classes,
 )
@@ -34,7 +36,10 @@ BYTES_PER_ROW = 8 * 8 * WIDTH
 def probe_builder(family: Family, graph: Data, level: str) -> Callable[..., torch.nn.Module]:
     """Builds probes for recoded graphs like this one."""
     in_channels, edge_dim = graph.num_node_features, graph.num_edge_features or None
-    return functools.partial(probe, str(family), in_channels, level=level, edge_dim=edge_dim)
+    pair_dim = graph.pair_attr.size(1) if "pair_attr" in graph else None
+    return functools.partial(
+        probe, str(family), in_channels, level=level, edge_dim=edge_dim, pair_dim=pair_dim
+    )
 
 
 class Probes:
@@ -80,20 +85,12 @@ class Probes:
 
     def _stabilize(self, graphs: list[Data]) -> list[Data]:
         """Labels the graphs with the classes of one probe after another, until none splits."""
-        by_pairs = self.family.knows_pairs
-        level, label = ("edge", with_pair_classes) if by_pairs else ("node", with_node_classes)
         if not any(graph.num_nodes for graph in graphs):
             return graphs
-        if by_pairs:
-            # The probes check one batch at a time, but their outputs stay for all graphs.
-            sizes = [graph.num_nodes for graph in graphs]
-            require_memory(
-                BYTES_PER_ROW * sum(size**2 for size in sizes),
-                f"A chain of {self.family} probes",
-                num_nodes=max(sizes),
-                order=self.family.k,
-            )
-            graphs = [updated(g, edge_label_index=all_pairs(g)) for g in graphs]
+        level, label = "node", with_node_classes
+        if self.family.knows_pairs:
+            graphs, level = self._asking_for_pairs(graphs), "edge"
+            label = with_pair_classes if self.family.radius is None else with_near_pair_classes
         classes = self._run(graphs, level)
         while True:
             graphs = label(graphs, classes.classes)
@@ -101,6 +98,21 @@ class Probes:
             if finer == classes:
                 return graphs
             classes = finer
+
+    def _asking_for_pairs(self, graphs: list[Data]) -> list[Data]:
+        """The graphs with every pair that has a row in ``edge_label_index``."""
+        radius, sizes = self.family.radius, [graph.num_nodes for graph in graphs]
+        near = [pairs_within(graph, radius) for graph in graphs] if radius else []
+        num_pairs = sum(pairs.size(1) for pairs in near) if radius else sum(n**2 for n in sizes)
+        # The probes check one batch at a time, but their outputs stay for all graphs.
+        require_memory(
+            BYTES_PER_ROW * num_pairs,
+            f"A chain of {self.family} probes",
+            num_nodes=max(sizes),
+            order=self.family.k,
+        )
+        asked = near if radius else map(all_pairs, graphs)
+        return [updated(g, edge_label_index=pairs) for g, pairs in zip(graphs, asked, strict=True)]
 
     def _run(self, graphs: list[Data], level: str, warn: bool = True) -> Partition:
         build = probe_builder(self.family, graphs[0], level)

@@ -25,19 +25,21 @@ KINDS = {
     "MPNN": Kind(MPNN, "WL", num_layers=10, aggr="sum", gain=2.0),
     "LGNN": Kind(LGNN, "WL", num_layers=6, aggr="mean", gain=3.0, equivariant_gain=20.0),
     "FGNN": Kind(FGNN, "FWL", num_layers=6, aggr="sqrt", gain=3.0),
+    # A layer reaches no further than the radius, and at radius 1 a hop takes two.
+    "FGNN@": Kind(FGNN, "FWL", num_layers=10, aggr="sqrt", gain=2.2),
 }
 
 
 class Family(NamedTuple):
     """A model class at one order and, if it is sparse, one radius."""
 
-    name: str  # A key of `KINDS`.
+    name: str  # "MPNN", "LGNN" or "FGNN".
     k: int
     radius: int | None = None
 
     @property
     def kind(self) -> Kind:
-        return KINDS[self.name]
+        return KINDS[self.name + self._suffix[:1]]
 
     @property
     def test(self) -> WLTest:

@@ -4,12 +4,14 @@ import copy
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
 from pyg_expressive._graph import as_pairs
 from pyg_expressive._harness.graphs import as_graph_list
+from pyg_expressive._near import near_pairs
 from pyg_expressive.separation._labels import Labels, ranks
 from pyg_expressive.wl._input import read_graph
 
@@ -58,6 +60,23 @@ def with_pair_classes(graphs: list[Data], classes: Tensor) -> list[Data]:
         Data(None, all_pairs(graph), edge_attr, num_nodes=graph.num_nodes)
         for graph, edge_attr in zip(graphs, codes, strict=True)
     ]
+
+
+def with_near_pair_classes(graphs: list[Data], classes: Tensor) -> list[Data]:
+    """The graphs with the pairs of ``edge_label_index`` listed, each with its class.
+
+    The arcs stay, since they say what is near; and listing a near pair changes nothing of that.
+    """
+    codes = _codes(classes, [graph.edge_label_index.size(1) for graph in graphs])
+    return [
+        updated(graph, pair_index=graph.edge_label_index, pair_attr=pair_attr)
+        for graph, pair_attr in zip(graphs, codes, strict=True)
+    ]
+
+
+def pairs_within(graph: Data, radius: int) -> Tensor:
+    near = near_pairs(graph.edge_index.numpy(), graph.num_nodes, radius)
+    return torch.from_numpy(np.stack([near.sources(), near.nodes]))
 
 
 def all_pairs(graph: Data) -> Tensor:

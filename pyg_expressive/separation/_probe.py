@@ -21,6 +21,7 @@ def probe(
     *,
     level: str = "graph",
     edge_dim: int | None = None,
+    pair_dim: int | None = None,
     num_layers: int | None = None,
     hidden_channels: int = WIDTH,
     gain: float | None = None,
@@ -39,13 +40,14 @@ def probe(
             ``x=None``.
         level: ``"graph"``, ``"node"`` or ``"edge"``.
         edge_dim: The number of arc features.
-        num_layers: By default 6, or 10 for an MPNN. A layer is one round of the test, so graphs
-            that need more rounds, such as long paths for an MPNN, need more layers, or the
-            chain of probes that :func:`partition` runs for a family's name.
+        pair_dim: The number of features in ``pair_attr``, which an MPNN does not take.
+        num_layers: By default 6, or 10 for an MPNN or a sparse FGNN. A layer is one round of the
+            test, so graphs that need more rounds, such as long paths for an MPNN, need more layers,
+            or the chain of probes that :func:`partition` runs for a family's name.
         hidden_channels: The width of the state.
         gain: The weights of the perceptrons are uniform within :math:`\pm` ``gain`` over the root
-            of their number of inputs; by default 3, or 2 for an MPNN. A larger one magnifies the
-            differences between graphs, and the rounding errors with them.
+            of their number of inputs; by default 3, or 2 for an MPNN and 2.2 for a sparse FGNN.
+            A larger one magnifies the differences between graphs, and the rounding errors with them.
 
     Example:
         >>> probe("2-FGNN", in_channels=0)
@@ -56,6 +58,8 @@ def probe(
     # Lazy weights would be drawn later, at the usual scale.
     check_integer("in_channels", in_channels, 0)
     check_integer("edge_dim", edge_dim or 0, 0)
+    if check_integer("pair_dim", pair_dim or 0, 0) and parsed.k == 1:
+        raise ValueError("'pair_dim' is for the families on tuples; an MPNN has no row for a pair")
     gain = kind.gain if gain is None else gain
     if not (isinstance(gain, numbers.Real) and 0 < gain < math.inf):
         raise ValueError(f"'gain' must be a positive number, got {gain!r}")
@@ -76,7 +80,7 @@ def probe(
         "residual": True,
     }
     if parsed.k > 1:
-        options |= {"k": parsed.k, "degrees": False}
+        options |= {"k": parsed.k, "degrees": False, "pair_dim": pair_dim}
     if parsed.radius is not None:
         options["radius"] = parsed.radius
     # A seed gives the same probe however the models draw their own first weights.

@@ -58,8 +58,8 @@ def partition(
 
     Args:
         separator: The name of a test (``"1-WL"``, ``"2-FWL@2"``, ``"subgraph-WL"``, …); the name of
-            a family (``"MPNN"``, ``"3-LGNN"``, ``"2-FGNN"``, …), which runs its :func:`probe`; or a
-            function that returns a fresh model. Tests and families read ``x``, ``edge_attr``,
+            a family (``"MPNN"``, ``"3-LGNN"``, ``"2-FGNN@2"``, …), which runs its :func:`probe`; or
+            a function that returns a fresh model. Tests and families read ``x``, ``edge_attr``,
             ``edge_weight`` and ``graph_attr`` as labels that are equal or not. A model gets them as
             they are: it is called as ``model(x, edge_index)``, plus each further argument that it
             names and the batch has, or as ``model(data)``. Graphs without ``x`` get a column of

@@ -4,6 +4,7 @@ import networkx as nx
 import pytest
 import torch
 from torch_geometric.nn import global_add_pool
+from torch_geometric.utils import dense_to_sparse, to_dense_adj
 
 from pyg_expressive.datasets import cfi_pair
 from pyg_expressive.nn import FGNN
@@ -39,6 +40,22 @@ def test_the_trained_protocol_finds_real_differences_and_no_others(pairs):
     result = evaluate_brec(EdgeCount, pairs[:4], protocol="trained")
     assert (result.separated, result.unreliable) == ([0], [])
     assert result.pairs[0].statistic > 72.34 > result.pairs[0].control
+
+
+def test_the_trained_protocol_preprocesses_every_copy(pairs, monkeypatch):
+    monkeypatch.setattr(_brec_protocol, "MAX_EPOCHS", 1)
+    seen = set()
+
+    def close_paths(data):
+        seen.add(str(data.edge_index.tolist()))
+        arcs = to_dense_adj(data.edge_index)[0]
+        return data.update({"edge_index": dense_to_sparse(arcs + arcs @ arcs)[0]})
+
+    (verdict,) = evaluate_brec(
+        EdgeCount, pairs[2:4], protocol="trained", transform=close_paths
+    ).pairs
+    assert verdict.separated
+    assert len(seen) > 120
 
 
 def test_outputs_without_noise_need_the_ridge(pairs):
