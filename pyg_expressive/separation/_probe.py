@@ -47,7 +47,7 @@ def probe(
         hidden_channels: The width of the state.
         gain: The weights of the perceptrons are uniform within :math:`\pm` ``gain`` over the root
             of their number of inputs; by default 3, or 2 for an MPNN and 2.2 for a sparse FGNN.
-            A larger one magnifies the differences between graphs, and the rounding errors with them.
+            A larger one magnifies the differences between graphs, and the rounding errors too.
 
     Example:
         >>> probe("2-FGNN", in_channels=0)

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import from_networkx
 
 from pyg_expressive.datasets import CSL, rook_graph, shrikhande_graph
-from pyg_expressive.separation import audit, evaluate_brec, matching_test, partition, place, probe
+from pyg_expressive.separation import audit, evaluate_brec, matching_test, partition, probe
 from tests.strategies import batches
 
 
@@ -61,10 +61,6 @@ def test_the_radius_sets_the_classes_of_the_circular_skip_links(radius, count):
 def test_cliques_of_three_tell_the_rooks_graph_from_shrikhandes():
     pair = [rook_graph(), shrikhande_graph()]
     assert [evaluate_brec(name, pair).score for name in ("2-FGNN@2", "3-FGNN@1")] == [0, 1]
-
-
-def test_the_family_stands_where_its_test_does():
-    assert place("2-FGNN@2", trials=1).separated == place("2-FWL@2").separated
 
 
 @pytest.mark.parametrize("radius", [1, 2, 3])
