@@ -3,5 +3,5 @@
 import subprocess
 import sys
 
-for name in ("layers", "memory", "wl"):
+for name in ("layers", "models", "sparse", "memory", "wl"):
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,18 +1,25 @@
 """What the benchmarks share: timing in turns, tables, and the public data."""
 
 import argparse
+import contextlib
+import ctypes
 import os
+import resource
 import shutil
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from torch.nn.functional import one_hot
 from torch_geometric.data import Batch, Data
 from torch_geometric.datasets import TUDataset
+from torch_geometric.utils import to_undirected
 
 Work = Callable[[], Any]
 
@@ -29,6 +36,38 @@ def measure(works: Sequence[Work], repeats: int) -> tuple[list[float], list[Any]
                 torch.cuda.synchronize()
             seconds.append(time.perf_counter() - start)
     return [statistics.median(seconds) for seconds in samples], results
+
+
+def seconds_per_multiplication(device: torch.device) -> float:
+    """The best of several tries, so that a busy moment does not make the limit look near."""
+    matrix = torch.randn(2000, 2000, device=device)
+    return min(measure([lambda: matrix @ matrix] * 10, 1)[0]) / 2000**3
+
+
+def training_steps(model: torch.nn.Module, batches: Sequence[Batch]) -> Work:
+    optimizer = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+
+    def train() -> None:
+        for batch in batches:
+            optimizer.zero_grad()
+            out = model(batch.x, batch.edge_index, edge_attr=batch.edge_attr, batch=batch.batch)
+            (out - batch.y.unsqueeze(1)).abs().mean().backward()
+            optimizer.step()
+
+    return train
+
+
+def process_peak_bytes() -> int:
+    # macOS counts bytes and Linux kibibytes.
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1, 1024)[sys.platform == "linux"]
+
+
+def keep_freed_memory() -> None:
+    """Else glibc hands large blocks back, and a baseline spends its time in page faults."""
+    trim_threshold, mmap_max = -1, -4
+    with contextlib.suppress(AttributeError):  # Another C library.
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
 
 
 def run_rows(
@@ -75,6 +114,22 @@ def tu_graphs(name: str) -> list[Data] | None:
         for file in source.iterdir():
             shutil.copyfile(file, raw / file.name)
         return list(TUDataset(root, name))
+
+
+def zinc_graphs(count: int = 2000) -> list[Data] | None:
+    """The first graphs of ZINC-12k, with atoms and bonds one-hot, and no target."""
+    if (source := public_data("zinc/zinc12k.npz")) is None:
+        return None
+    arrays = {name: torch.from_numpy(values).long() for name, values in np.load(source).items()}
+    atoms = one_hot(arrays["atom"]).float().split(arrays["num_nodes"].tolist())
+    edges, bonds = (
+        values.split(arrays["num_edges"].tolist())
+        for values in (arrays["edge"], one_hot(arrays["bond"]).float())
+    )
+    return [
+        Data(atoms[i], *to_undirected(edges[i].t(), bonds[i]), y=torch.zeros(1))
+        for i in range(count)
+    ]
 
 
 def typical_batches(graphs: list[Data], count: int, batch_size: int = 32) -> list[Batch]:

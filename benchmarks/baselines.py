@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pyg_expressive.nn import FGNNConv, LGNNConv
+from pyg_expressive.nn import FGNNConv, Layout, LGNNConv
 
 
 def pointwise(module: torch.nn.Module, h: Tensor) -> Tensor:
@@ -35,6 +35,16 @@ def lgnn(conv: LGNNConv, h: Tensor, mask: Tensor) -> Tensor:
     bias = torch.einsum("bp...,pc->bc...", torch.cat(biases, dim=1), lin.bias)
     mixed = _convolve(stack, lin.weight.flatten(0, 1).t().contiguous(), None) + bias
     return pointwise(conv.nn, mixed) * mask
+
+
+def list_triples(layout: Layout) -> Tensor:
+    """The rows of (j, v), (u, j) and (u, v) for each term of the product: ``[3, terms]``."""
+    return torch.stack([layout.select(3, positions) for positions in [(2, 1), (0, 2), (0, 1)]])
+
+
+def by_triples(triples: Tensor, factors: list[Tensor]) -> Tensor:
+    terms = factors[0].index_select(0, triples[0]) * factors[1].index_select(0, triples[1])
+    return torch.zeros_like(factors[0]).index_add(0, triples[2], terms)
 
 
 def _convolve(h: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

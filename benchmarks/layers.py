@@ -21,6 +21,7 @@ from benchmarks._tools import (
     print_table,
     require,
     run_rows,
+    seconds_per_multiplication,
     tu_graphs,
     typical_batches,
 )
@@ -102,12 +103,6 @@ class Comparison:
             expected, found = self.graphs(out), theirs[0]
         for a, b in zip([*expected, *gradients], [*found, *theirs[1]], strict=True):
             require(bool((a - b).norm() <= 5e-3 * b.norm()), "the baseline computes the same")
-
-
-def seconds_per_multiplication(device: torch.device) -> float:
-    """The best of several tries, so that a busy moment does not make the limit look near."""
-    matrix = torch.randn(2000, 2000, device=device)
-    return min(measure([lambda: matrix @ matrix] * 10, 1)[0]) / 2000**3
 
 
 def fgnn(options: argparse.Namespace) -> None:

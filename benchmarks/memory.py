@@ -7,8 +7,6 @@ A peak is the most that torch's tensors hold during a float32 step, beyond its i
 import argparse
 import gc
 import itertools
-import resource
-import sys
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -20,7 +18,15 @@ from torch.nn import Module
 from torch.nn.functional import cross_entropy
 from torch_geometric.loader import DataLoader
 
-from benchmarks._tools import Work, measure, print_table, run_rows, tu_graphs, typical_batches
+from benchmarks._tools import (
+    Work,
+    measure,
+    print_table,
+    process_peak_bytes,
+    run_rows,
+    tu_graphs,
+    typical_batches,
+)
 from pyg_expressive.loader import TupleBatchSampler
 from pyg_expressive.nn import FGNN, LGNN, MPNN, FGNNConv, Layout, SparseTupleLayout, TupleLayout
 
@@ -94,8 +100,7 @@ def proteins(options: argparse.Namespace) -> None:
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
-    # macOS counts bytes and Linux kibibytes.
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1, 1024)[sys.platform == "linux"]
+    peak = process_peak_bytes()
     seconds, loss = time.perf_counter() - start, sum(losses) / len(losses)
     print_table(
         "An epoch of PROTEINS: 2-FGNN, 3 layers of 64, `checkpoint=True`, `max_tuples=100_000`",
