@@ -36,6 +36,11 @@ def is_eager() -> bool:
     return not (is_tracing() or is_transformed())
 
 
+def is_plain_backward(grad: Tensor) -> bool:
+    """Whether nothing records or transforms the backward pass that was handed ``grad``."""
+    return is_eager() and not torch.is_grad_enabled() and torch._C._has_storage(grad)
+
+
 def is_differentiated(tensor: Tensor) -> bool:
     return tensor.requires_grad or (not is_tracing() and is_transformed())
 

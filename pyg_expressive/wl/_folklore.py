@@ -9,13 +9,10 @@ work on blocks of tuples that share their loads, and on tiles of blocks that sta
 """
 
 import math
-from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 
-from pyg_expressive._jit import kernel
+from pyg_expressive._jit import kernel, prefer_wide_vectors
 from pyg_expressive.wl._hashing import Hashes, combine
 from pyg_expressive.wl._threads import parallel_for
 
@@ -37,20 +34,6 @@ def empty_factors(n: int, k: int) -> Hashes:
     buffer = np.empty(size + _LANES, np.uint64)
     first = -(buffer.ctypes.data // buffer.itemsize) % _LANES
     return buffer[first : first + size].reshape(shape)
-
-
-def _set_vector_width(_: Any) -> Any:
-    """Lets the calling kernel use 512-bit vectors, which LLVM avoids on Intel's processors."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        # llvmlite's own `add` accepts only the attributes that it lists.
-        if isinstance(builder.function.attributes, set):
-            set.add(builder.function.attributes, '"prefer-vector-width"="512"')
-
-    return numba.void(), generate
-
-
-_prefer_wide_vectors: Any = intrinsic(_set_vector_width)
 
 
 @kernel
@@ -116,7 +99,7 @@ def _sum_pair_products(
     colors: Hashes, n: int, factors: Hashes, out: Hashes, start: int, stop: int
 ) -> None:
     """Σ_j f[b, j] g[a, j] in blocks of 4 × 4, for the tiles ``start:stop`` of a."""
-    _prefer_wide_vectors()
+    prefer_wide_vectors()
     f, g, zero = factors[0], factors[1], np.uint64(0)
     for tile in range(start, stop):
         for first_b in range(0, n, 4):
@@ -156,7 +139,7 @@ def _sum_triple_products(
     colors: Hashes, n: int, factors: Hashes, out: Hashes, start: int, stop: int
 ) -> None:
     """Σ_j f[b, c, j] g[a, c, j] h[a, b, j] in blocks of 2 × 1 × 4, for tiles of (a, c)."""
-    _prefer_wide_vectors()
+    prefer_wide_vectors()
     f, g, h, zero, size = factors[0], factors[1], factors[2], np.uint64(0), np.uint64(n)
     tiles_across = -(-n // _TILE)
     for tile in range(start, stop):

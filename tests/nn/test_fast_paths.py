@@ -222,7 +222,7 @@ def functions_behind(tensor):
 @pytest.mark.parametrize("switch", ["backend", "numba"])
 @pytest.mark.parametrize("family", ["MPNN", "2-LGNN", "2-FGNN", "2-FGNN@1"])
 def test_the_kernels_can_be_switched_off(family, switch, monkeypatch, request):
-    batch, model = random_batch(), randomized(FAMILIES[family](2, 4, 2, edge_dim=2, act="relu"))
+    batch, model = random_batch(dtype=torch.float32), FAMILIES[family](2, 4, 2, edge_dim=2)
     fast = call(model, batch)
     assert functions_behind(fast) - {"_ContractionBackward"}
     if switch == "backend":
@@ -230,7 +230,7 @@ def test_the_kernels_can_be_switched_off(family, switch, monkeypatch, request):
         request.getfixturevalue("torch_scatter")
     else:
         monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
-    for name in ("_dense_product", "_sparse_product", "_message_kernel"):
+    for name in ("_dense_product", "_sparse_product", "_message_kernel", "_row_kernel"):
         monkeypatch.setitem(sys.modules, f"pyg_expressive.nn.kernels.cpu.{name}", None)
     plain = call(model, batch)
     assert switch == "numba" or functions_behind(plain) <= {"_ContractionBackward"}

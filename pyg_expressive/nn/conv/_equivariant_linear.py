@@ -1,5 +1,6 @@
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,10 +11,11 @@ from torch.nn.parameter import UninitializedParameter, is_lazy
 from pyg_expressive._graph import check_choice, check_integer
 from pyg_expressive._memory import memory_limit
 from pyg_expressive.nn._modules import check_in_channels
-from pyg_expressive.nn.ops import LINEAR_AGGRS, add_into, permute, scale_sum, sum_position
+from pyg_expressive.nn.ops import LINEAR_AGGRS, collect, scale_sum, spread
 from pyg_expressive.nn.tuples import (
     Blocks,
     Layout,
+    Link,
     Reduction,
     TupleModule,
     basis,
@@ -117,13 +119,9 @@ class EquivariantLinear(TupleModule):
         k = self.in_order
         sums = {reductions(k, k)[0]: h}
         for axes in reversed(range(k)):
-            for reduction in reductions(k, axes):
-                parent, summed_axis, diagonal = last_step(reduction)
-                sums[reduction] = (
-                    sums[parent].index_select(0, layout.select(axes, diagonal))
-                    if summed_axis is None
-                    else sum_position(sums[parent], layout, axes + 1, summed_axis)
-                )
+            for parent, children in _by_parent(reductions(k, axes)).items():
+                links = [_link(child, layout) for child in children]
+                sums.update(zip(children, collect(sums[parent], links), strict=True))
         return {
             r: scale_sum(total, layout, len(r.kept), len(r.summed), self.aggr).to(h.dtype)
             for r, total in sums.items()
@@ -157,27 +155,17 @@ class EquivariantLinear(TupleModule):
         permutations = list(itertools.permutations(range(axes)))
         for permutation, matrix in zip(permutations[1:], matrices[1:], strict=True):
             # Permuting the product rather than the input leaves no copy to keep for backward.
-            mixed = add_into(mixed, permute(stacked @ matrix, layout, permutation))
+            mixed = spread(mixed, [stacked @ matrix], [Link.permutation(layout, permutation)])
         return mixed
 
     def _expand(self, terms: dict[Reduction, Tensor], layout: Layout) -> Tensor:
         """The transpose of :meth:`_reduce`: broadcasts each term into the next larger one."""
         order = self.out_order
         for axes in range(order):
-            for reduction in reductions(order, axes):
-                if reduction not in terms:
-                    continue
-                term = terms.pop(reduction)
-                parent, summed_axis, diagonal = last_step(reduction)
-                total = terms.get(parent)
-                if summed_axis is not None:
-                    others = tuple(axis for axis in range(axes + 1) if axis != summed_axis)
-                    spread = term.contiguous().index_select(0, layout.select(axes + 1, others))
-                    terms[parent] = spread if total is None else add_into(spread, total)
-                    continue
-                if total is None:
-                    total = term.new_zeros(layout.num_rows(axes + 1), self.out_channels)
-                terms[parent] = total.index_add(0, layout.select(axes, diagonal), term)
+            present = [reduction for reduction in reductions(order, axes) if reduction in terms]
+            for parent, children in _by_parent(present).items():
+                links = [_link(child, layout) for child in children]
+                terms[parent] = spread(terms.get(parent), [terms.pop(c) for c in children], links)
         return terms[reductions(order, order)[0]]
 
     def _check_weights_fit(self) -> None:
@@ -212,3 +200,18 @@ class EquivariantLinear(TupleModule):
             f"{self.in_channels}, {self.out_channels}, in_order={self.in_order}, "
             f"out_order={self.out_order}, bias={self.bias is not None}, aggr={self.aggr!r}"
         )
+
+
+def _by_parent(children: Sequence[Reduction]) -> dict[Reduction, list[Reduction]]:
+    families: dict[Reduction, list[Reduction]] = {}
+    for child in children:
+        families.setdefault(last_step(child).parent, []).append(child)
+    return families
+
+
+def _link(reduction: Reduction, layout: Layout) -> Link:
+    """The step from a reduction's parent to it."""
+    axes, (_, summed_axis, diagonal) = len(reduction.kept), last_step(reduction)
+    if summed_axis is None:
+        return Link.diagonal(layout, axes, diagonal)
+    return Link.sum(layout, axes + 1, summed_axis)

@@ -6,7 +6,8 @@ from torch import Tensor
 from pyg_expressive._graph import check_integer
 from pyg_expressive.nn._modules import ModuleChoice, activation, as_module, linear
 from pyg_expressive.nn.conv._equivariant_linear import EquivariantLinear
-from pyg_expressive.nn.tuples import Layout, TupleModule, apply_to_state
+from pyg_expressive.nn.ops import apply_to_rows
+from pyg_expressive.nn.tuples import Layout, TupleModule
 
 
 class LGNNConv(TupleModule):
@@ -56,7 +57,7 @@ class LGNNConv(TupleModule):
 
     def forward(self, h: Tensor, layout: Layout) -> Tensor:
         """Maps ``[rows, in_channels]`` to ``[rows, out_channels]``."""
-        return apply_to_state(self.nn, self.lin(h, layout), layout, self.k)
+        return apply_to_rows(self.nn, self.lin(h, layout), layout, self.k)
 
     def __repr__(self) -> str:
         return (

@@ -3,8 +3,7 @@
 The compiled ones import numba, so they load at their first use.
 """
 
-from pyg_expressive.nn.kernels._backend import is_enabled
-from pyg_expressive.nn.kernels._indexing import permute, reduce_rows
+from pyg_expressive.nn.kernels._torch_scatter import reduce_rows
 from pyg_expressive.nn.kernels.cpu._fused_layer import (
     Product,
     fusable_networks,
@@ -12,19 +11,24 @@ from pyg_expressive.nn.kernels.cpu._fused_layer import (
     piece_rows,
 )
 from pyg_expressive.nn.kernels.cpu._fused_messages import sum_messages
-from pyg_expressive.nn.kernels.cpu._perceptron import apply_to_columns
+from pyg_expressive.nn.kernels.cpu._fused_norm import add_normalized
+from pyg_expressive.nn.kernels.cpu._fused_rows import collect, share_maxima, spread
+from pyg_expressive.nn.kernels.cpu._perceptron import apply_to_columns, apply_to_rows
 from pyg_expressive.nn.kernels.cpu._products import contract_dense, contract_sparse
 
 __all__ = [
     "Product",
+    "add_normalized",
     "apply_to_columns",
+    "apply_to_rows",
+    "collect",
     "contract_dense",
     "contract_sparse",
     "fusable_networks",
     "fused_layer",
-    "is_enabled",
-    "permute",
     "piece_rows",
     "reduce_rows",
+    "share_maxima",
+    "spread",
     "sum_messages",
 ]

@@ -21,7 +21,7 @@ from pyg_expressive.nn._modules import (
 from pyg_expressive.nn.models._checkpoint import checkpointed
 from pyg_expressive.nn.models._input import read_call
 from pyg_expressive.nn.models._readout import log_counts
-from pyg_expressive.nn.ops import READOUT_AGGRS, pool_nodes
+from pyg_expressive.nn.ops import READOUT_AGGRS, add_branch, pool_nodes
 from pyg_expressive.nn.tuples import Encoder, Graphs, Layout, apply_to_state
 
 
@@ -210,9 +210,10 @@ class ExpressiveGNN(Module):
         return read_call(self, *inputs, is_local=self._is_local, **named)
 
     def _layer(self, conv: Module, norm: Module, h: Tensor, graphs: Graphs) -> Tensor:
-        branch = self._convolve(conv, h, graphs)
-        branch = self.dropout(apply_to_state(norm, branch, graphs.layout, self.k))
-        return h + branch if self.residual else branch
+        layout, k = graphs.layout, self.k
+        if self.residual:
+            return add_branch(h, self._convolve(conv, h, graphs), norm, self.dropout, layout, k)
+        return self.dropout(apply_to_state(norm, self._convolve(conv, h, graphs), layout, k))
 
     def _pool(self, rows: Tensor, layout: Layout) -> Tensor:
         if self.level != "graph":

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from pyg_expressive.nn.ops import reduce_rows
+from pyg_expressive.nn.ops import sum_rows
 from pyg_expressive.nn.tuples import Graphs, TupleLift
 
 
@@ -24,4 +24,4 @@ def _in_degrees(graphs: Graphs, lift: TupleLift) -> Tensor:
     counts = torch.ones_like(arcs.index[0]) if arcs.multiplicity is None else arcs.multiplicity
     counts = counts.to(torch.promote_types(x.dtype, torch.float32)).unsqueeze(1)
     # Through the lift's mask, so that explainers reach the counts.
-    return reduce_rows(lift.arcs(counts, arcs.index), arcs.index[1], x.size(0)).to(x.dtype)
+    return sum_rows(lift.arcs(counts, arcs.index), arcs.index[1], x.size(0)).to(x.dtype)

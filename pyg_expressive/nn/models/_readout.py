@@ -6,7 +6,7 @@ The diagonal is read apart: in a mean over all tuples it would fade as graphs gr
 import torch
 from torch import Tensor
 
-from pyg_expressive.nn.ops import read_pairs_of, reduce_to_order
+from pyg_expressive.nn.ops import read_pairs_of, reduce_beside_diagonal, reduce_to_order
 from pyg_expressive.nn.tuples import Layout
 
 
@@ -15,7 +15,7 @@ def read_diagonal(h: Tensor, layout: Layout, k: int) -> Tensor:
 
 
 def read_nodes(h: Tensor, layout: Layout, k: int, aggr: str) -> Tensor:
-    return torch.cat([reduce_to_order(h, layout, k, 1, aggr), read_diagonal(h, layout, k)], dim=1)
+    return torch.cat(reduce_beside_diagonal(h, layout, k, aggr), dim=1)
 
 
 def read_ends(nodes: Tensor, queries: Tensor) -> Tensor:

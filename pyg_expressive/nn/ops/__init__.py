@@ -6,33 +6,35 @@ from pyg_expressive.nn.ops._fusion import (
     fusable_messages,
     rows_fused_at_once,
 )
+from pyg_expressive.nn.ops._links import collect, spread, sum_rows
 from pyg_expressive.nn.ops._product import folklore_product, pair_product
 from pyg_expressive.nn.ops._reduce import (
     LINEAR_AGGRS,
     READOUT_AGGRS,
     pool_nodes,
-    reduce_rows,
+    reduce_beside_diagonal,
     reduce_to_order,
     scale_sum,
-    sum_position,
 )
-from pyg_expressive.nn.ops._rows import add_into, permute, read_pairs_of
+from pyg_expressive.nn.ops._rows import add_branch, apply_to_rows, read_pairs_of
 
 __all__ = [
     "LINEAR_AGGRS",
     "READOUT_AGGRS",
-    "add_into",
+    "add_branch",
     "apply_to_columns",
+    "apply_to_rows",
+    "collect",
     "folklore_product",
     "fusable_folklore",
     "fusable_messages",
     "pair_product",
-    "permute",
     "pool_nodes",
     "read_pairs_of",
-    "reduce_rows",
+    "reduce_beside_diagonal",
     "reduce_to_order",
     "rows_fused_at_once",
     "scale_sum",
-    "sum_position",
+    "spread",
+    "sum_rows",
 ]

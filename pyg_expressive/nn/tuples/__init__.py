@@ -19,6 +19,7 @@ from pyg_expressive.nn.tuples._input import (
 )
 from pyg_expressive.nn.tuples._layout import Layout, check_state
 from pyg_expressive.nn.tuples._lift import TupleLift
+from pyg_expressive.nn.tuples._link import Link
 from pyg_expressive.nn.tuples._module import TupleModule, apply_to_state
 from pyg_expressive.nn.tuples._plans import DensePlan, ListedPlan, Plan, SizeGroup, SparsePlan
 from pyg_expressive.nn.tuples._sparse import SparseTupleLayout
@@ -30,6 +31,7 @@ __all__ = [
     "Encoder",
     "Graphs",
     "Layout",
+    "Link",
     "ListedPlan",
     "Pairs",
     "Plan",

@@ -4,6 +4,7 @@ The batch goes through in pieces whose intermediates stay in the cache, and each
 gradient are written straight to their place.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,9 +12,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from pyg_expressive.nn._modes import is_eager
+from pyg_expressive.nn._modes import is_plain_backward
 from pyg_expressive.nn.kernels._backend import can_fuse
 from pyg_expressive.nn.kernels.cpu._perceptron import Perceptron
+from pyg_expressive.nn.kernels.cpu._replay import gradients_by_formula
 from pyg_expressive.nn.tuples import DensePlan, Plan, SizeGroup
 
 # The size of one intermediate of a piece.
@@ -78,13 +80,15 @@ class _FusedLayer(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        networks, (_, exponent, contract, _), _ = ctx.setting
+        networks, product, _ = ctx.setting
+        _, exponent, contract, _ = product
         h, out, *rest = ctx.saved_tensors
         _, h_needed, *needed = ctx.needs_input_grad
         parameters, kept = rest[: len(needed)], iter(rest[len(needed) :])
         with torch.autocast("cpu", enabled=False):
-            if torch.is_grad_enabled() or not is_eager():
-                return None, *_differentiable_gradients(ctx, grad, h, parameters)
+            if not is_plain_backward(grad):
+                formula, inputs = functools.partial(_formula, networks, product), (h, *parameters)
+                return None, *gradients_by_formula(formula, inputs, ctx.needs_input_grad[1:], grad)
             grads = [
                 torch.zeros_like(p) if n else None for p, n in zip(parameters, needed, strict=True)
             ]
@@ -93,10 +97,12 @@ class _FusedLayer(torch.autograd.Function):
             h_grad = h.new_empty(h.shape) if h_needed else None
             for rows, piece in ctx.pieces:
                 states = [list(itertools.islice(kept, len(factor))) for factor in factors]
-                product, *hidden = itertools.islice(kept, len(update))
+                sums, *hidden = itertools.islice(kept, len(update))
                 inner, (to_h, to_product) = update.backward(
-                    grad[rows].contiguous() if out is None else grad[rows].clone(),
-                    [h[rows], product],
+                    grad[rows].contiguous()
+                    if out is None
+                    else grad[rows].clone(memory_format=torch.contiguous_format),
+                    [h[rows], sums],
                     [*hidden, None if out is None else out[rows]],
                     update_sums,
                 )
@@ -113,20 +119,12 @@ class _FusedLayer(torch.autograd.Function):
         return None, h_grad, *grads
 
 
-@torch.enable_grad()
-def _differentiable_gradients(
-    ctx: Any, grad: Tensor, h: Tensor, parameters: Sequence[Any]
-) -> list[Tensor | None]:
-    """Runs the layer again under autograd, for a second derivative or a transform."""
-    networks, (plan, exponent, _, multiply), _ = ctx.setting
-    # Views, or a parameter that two factors share would get its whole gradient twice.
-    inputs: list[Any] = [None if t is None else t.view_as(t) for t in (h, *parameters)]
-    h, (*factors, update) = inputs[0], _around(networks, inputs[1:])
-    product = multiply([factor.forward(h) for factor in factors], plan, exponent)
-    needed = ctx.needs_input_grad[1:]
-    wanted = list(itertools.compress(inputs, needed))
-    grads = iter(torch.autograd.grad(update.forward(h, product), wanted, grad, create_graph=True))
-    return [next(grads) if is_needed else None for is_needed in needed]
+def _formula(
+    networks: Sequence[Perceptron], product: Product, h: Tensor, *parameters: Any
+) -> Tensor:
+    *factors, update = _around(networks, parameters)
+    values = [factor.forward(h) for factor in factors]
+    return update.forward(h, product.differentiable(values, product.plan, product.exponent))
 
 
 def _around(networks: Sequence[Perceptron], tensors: Sequence[Any]) -> list[Perceptron]:

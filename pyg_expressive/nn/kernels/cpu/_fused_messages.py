@@ -4,8 +4,10 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import SumAggregation
 
-from pyg_expressive.nn._modes import is_eager, is_unobserved
+from pyg_expressive.nn._modes import is_plain_backward, is_unobserved
 from pyg_expressive.nn.kernels._backend import can_fuse
+from pyg_expressive.nn.kernels.cpu._gelu import is_exact_gelu
+from pyg_expressive.nn.kernels.cpu._replay import gradients_by_formula
 from pyg_expressive.nn.tuples import Arcs
 
 _PROPAGATION_HOOKS = [
@@ -23,7 +25,10 @@ def sum_messages(
         can_fuse(at_i)
         and arcs.multiplicity is None
         and conv.has_default_messages
-        and type(conv.act) is torch.nn.ReLU
+        and (
+            type(conv.act) is torch.nn.ReLU
+            or (is_exact_gelu(conv.act) and at_i.dtype == torch.float32)
+        )
         and type(conv.aggr_module) is SumAggregation
         and not conv.explain
         and is_unobserved(conv.act)
@@ -31,10 +36,11 @@ def sum_messages(
         and not any(getattr(conv, hooks) for hooks in _PROPAGATION_HOOKS)
     ):
         return None
-    return _SumOfRectified.apply(at_i, at_j, at_arc, *conv.receivers_and_senders(arcs.index))
+    ends = conv.receivers_and_senders(arcs.index)
+    return _SumOfMessages.apply(at_i, at_j, at_arc, *ends, is_exact_gelu(conv.act))
 
 
-class _SumOfRectified(torch.autograd.Function):
+class _SumOfMessages(torch.autograd.Function):
     """The default messages of :class:`MPNNConv` and their sum, in one pass over checked arcs."""
 
     @staticmethod
@@ -45,12 +51,14 @@ class _SumOfRectified(torch.autograd.Function):
         at_arc: Tensor | None,
         receivers: Tensor,
         senders: Tensor,
+        smooth: bool,
     ) -> Tensor:
         from pyg_expressive.nn.kernels.cpu._message_kernel import add_messages
 
         ctx.save_for_backward(at_i, at_j, at_arc, receivers, senders)
         out = at_i.new_zeros(at_i.shape)
-        add_messages(at_i, at_j, at_arc, receivers, senders, out)
+        ctx.smooth = smooth
+        add_messages(smooth, at_i, at_j, at_arc, receivers, senders, out)
         return out
 
     @staticmethod
@@ -58,16 +66,16 @@ class _SumOfRectified(torch.autograd.Function):
         from pyg_expressive.nn.kernels.cpu._message_kernel import add_gradients
 
         at_i, at_j, at_arc, receivers, senders = saved = ctx.saved_tensors
+        if not is_plain_backward(grad):
+
+            def formula(at_i: Tensor, at_j: Tensor, at_arc: Tensor | None) -> Tensor:
+                inputs = at_i[receivers] + at_j[senders] + (0 if at_arc is None else at_arc)
+                messages = torch.nn.functional.gelu(inputs) if ctx.smooth else inputs.relu()
+                return torch.zeros_like(at_i).index_add(0, receivers, messages)
+
+            grads = gradients_by_formula(formula, saved[:3], ctx.needs_input_grad[:3], grad)
+            return *grads, None, None, None
         grad_i, grad_j = at_i.new_zeros(at_i.shape), at_j.new_zeros(at_j.shape)
-        if is_eager() and not torch.is_grad_enabled():
-            grad_arc = None if at_arc is None else at_arc.new_empty(at_arc.shape)
-            add_gradients(*saved, grad, grad_i, grad_j, grad_arc)
-            return grad_i, grad_j, grad_arc, None, None
-        # A second derivative or a transform has to see the steps.
-        inputs = at_i[receivers] + at_j[senders] + (0 if at_arc is None else at_arc)
-        passed = grad[receivers].masked_fill(inputs <= 0, 0)
-        grad_i, grad_j = (
-            grad_i.index_add(0, receivers, passed),
-            grad_j.index_add(0, senders, passed),
-        )
-        return grad_i, grad_j, None if at_arc is None else passed, None, None
+        grad_arc = None if at_arc is None else at_arc.new_empty(at_arc.shape)
+        add_gradients(ctx.smooth, *saved, grad, grad_i, grad_j, grad_arc)
+        return grad_i, grad_j, grad_arc, None, None, None

@@ -1,7 +1,7 @@
-"""``Σ_{j→i} relu(a_i + b_j + e_ji)`` on the CPU, with no tensor that has a row for each arc.
+"""``Σ_{j→i} act(a_i + b_j + e_ji)`` on the CPU, with no tensor that has a row for each arc.
 
 Every thread reads all arcs and writes only its own range of nodes, so the order of each sum does
-not depend on the number of threads.
+not depend on the number of threads. The activation is ReLU or, in float32 and if ``smooth``, GELU.
 """
 
 from typing import Any
@@ -10,30 +10,33 @@ import numba
 import numpy as np
 from torch import Tensor
 
-from pyg_expressive._jit import kernel, parallel_kernel
-from pyg_expressive.nn.kernels.cpu._threads import run_in_parts
+from pyg_expressive._jit import parallel_kernel, prefer_wide_vectors
+from pyg_expressive.nn.kernels.cpu._gelu_kernel import gelu_and_slope, vector_kernel
+from pyg_expressive.nn.kernels.cpu._threads import as_arrays, run_in_parts
 
 Array = np.ndarray
 
 
-def add_messages(*tensors: Tensor | None) -> None:
-    _run(_messages, _all_messages, tensors)
+def add_messages(smooth: bool, *tensors: Tensor | None) -> None:
+    _run(_messages, _all_messages, smooth, tensors)
 
 
-def add_gradients(*tensors: Tensor | None) -> None:
-    _run(_gradients, _all_gradients, tensors)
+def add_gradients(smooth: bool, *tensors: Tensor | None) -> None:
+    _run(_gradients, _all_gradients, smooth, tensors)
 
 
-def _run(one_part: Any, all_parts: Any, tensors: tuple[Tensor | None, ...]) -> None:
-    arrays: list[Any] = [None if t is None else t.detach().contiguous().numpy() for t in tensors]
-    run_in_parts(one_part, all_parts, arrays[0].shape[1] * len(arrays[3]), *arrays)
+def _run(one_part: Any, all_parts: Any, smooth: bool, tensors: tuple[Tensor | None, ...]) -> None:
+    arrays = as_arrays(*tensors)
+    steps = arrays[0].shape[1] * len(arrays[3]) * (8 if smooth else 1)
+    run_in_parts(one_part, all_parts, steps, *arrays, smooth)
 
 
-@kernel
+@vector_kernel
 def _messages(
     at_i: Array, at_j: Array, at_arc: Array | None, receivers: Array, senders: Array,
-    out: Array, part: int, parts: int,
+    out: Array, smooth: bool, part: int, parts: int,
 ) -> None:  # fmt: skip
+    prefer_wide_vectors()
     zero = out.dtype.type(0)
     first, stop = len(at_i) * part // parts, len(at_i) * (part + 1) // parts
     for arc in range(len(receivers)):
@@ -43,15 +46,20 @@ def _messages(
                 value = at_i[i, c] + at_j[j, c]
                 if at_arc is not None:
                     value += at_arc[arc, c]
-                # Written this way round, NaN passes as it does through torch.relu.
-                out[i, c] += zero if value <= zero else value
+                if smooth:
+                    out[i, c] += gelu_and_slope(np.float32(value))[0]
+                else:
+                    # Written this way round, NaN passes as it does through torch.relu.
+                    out[i, c] += zero if value <= zero else value
 
 
-@kernel
+@vector_kernel
 def _gradients(
     at_i: Array, at_j: Array, at_arc: Array | None, receivers: Array, senders: Array,
-    grad: Array, grad_i: Array, grad_j: Array, grad_arc: Array | None, part: int, parts: int,
+    grad: Array, grad_i: Array, grad_j: Array, grad_arc: Array | None, smooth: bool,
+    part: int, parts: int,
 ) -> None:  # fmt: skip
+    prefer_wide_vectors()
     zero, channels = grad.dtype.type(0), grad.shape[1]
     passed = np.empty(channels, grad.dtype)
     first_i, stop_i = len(at_i) * part // parts, len(at_i) * (part + 1) // parts
@@ -64,7 +72,10 @@ def _gradients(
                 value, incoming = at_i[i, c] + at_j[j, c], grad[i, c]
                 if at_arc is not None:
                     value += at_arc[arc, c]
-                passed[c] = zero if value <= zero else incoming
+                if smooth:
+                    passed[c] = incoming * gelu_and_slope(np.float32(value))[1]
+                else:
+                    passed[c] = zero if value <= zero else incoming
         if owns_i:
             for c in range(channels):
                 grad_i[i, c] += passed[c]
@@ -78,19 +89,19 @@ def _gradients(
 @parallel_kernel
 def _all_messages(
     at_i: Array, at_j: Array, at_arc: Array | None, receivers: Array, senders: Array,
-    out: Array, parts: int,
+    out: Array, smooth: bool, parts: int,
 ) -> None:  # fmt: skip
     for part in numba.prange(parts):
-        _messages(at_i, at_j, at_arc, receivers, senders, out, np.int64(part), parts)
+        _messages(at_i, at_j, at_arc, receivers, senders, out, smooth, np.int64(part), parts)
 
 
 @parallel_kernel
 def _all_gradients(
     at_i: Array, at_j: Array, at_arc: Array | None, receivers: Array, senders: Array,
-    grad: Array, grad_i: Array, grad_j: Array, grad_arc: Array | None, parts: int,
+    grad: Array, grad_i: Array, grad_j: Array, grad_arc: Array | None, smooth: bool, parts: int,
 ) -> None:  # fmt: skip
     for part in numba.prange(parts):
         _gradients(
-            at_i, at_j, at_arc, receivers, senders, grad, grad_i, grad_j, grad_arc,
+            at_i, at_j, at_arc, receivers, senders, grad, grad_i, grad_j, grad_arc, smooth,
             np.int64(part), parts,
         )  # fmt: skip

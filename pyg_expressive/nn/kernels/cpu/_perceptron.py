@@ -10,22 +10,33 @@ from torch import Tensor, nn
 from pyg_expressive.nn._modes import is_unobserved
 from pyg_expressive.nn._modules import Function, size_lazy_linear
 from pyg_expressive.nn.kernels._backend import can_fuse
+from pyg_expressive.nn.kernels.cpu._gelu import derive_gelu, gelu, is_exact_gelu
 
 _LINEAR_MODULES = (nn.Linear, torch_geometric.nn.Linear)
 
 
 class Activation(NamedTuple):
     apply: Callable[[Tensor], Tensor]
-    # Overwrites the output's gradient with the input's, given the input as `apply` left it.
+    # Overwrites the output's gradient with the input's and returns the output, given the input as
+    # `apply` left it.
     derive: Callable[[Tensor, Tensor], Tensor]
     in_place: bool
 
 
-_aten = torch.ops.aten
-_NONE = Activation(lambda h: h, lambda grad, _: grad, True)
-_RELU = Activation(torch.relu_, lambda g, h: _aten.threshold_backward(g, h, 0, grad_input=g), True)
-_GELU = Activation(nn.functional.gelu, lambda g, h: _aten.gelu_backward(g, h, grad_input=g), False)
-_SINE = Activation(torch.sin, lambda g, h: g.mul_(h.cos()), False)
+def _derive_relu(grad: Tensor, h: Tensor) -> Tensor:
+    torch.ops.aten.threshold_backward(grad, h, 0, grad_input=grad)
+    return h
+
+
+def _derive_sine(grad: Tensor, h: Tensor) -> Tensor:
+    grad.mul_(h.cos())
+    return h.sin()
+
+
+_NONE = Activation(lambda h: h, lambda _, h: h, True)
+_RELU = Activation(torch.relu_, _derive_relu, True)
+_GELU = Activation(gelu, derive_gelu, False)
+_SINE = Activation(torch.sin, _derive_sine, False)
 
 
 class Layer(NamedTuple):
@@ -48,7 +59,7 @@ class Perceptron(tuple[Layer, ...]):
                 layers.append(Layer(step.weight, step.bias, _NONE))
             elif bare and type(step) is nn.ReLU:
                 layers[-1] = layers[-1]._replace(activation=_RELU)
-            elif bare and type(step) is nn.GELU and step.approximate == "none":
+            elif bare and is_exact_gelu(step):
                 layers[-1] = layers[-1]._replace(activation=_GELU)
             elif bare and type(step) is Function and step.function is torch.sin:
                 layers[-1] = layers[-1]._replace(activation=_SINE)
@@ -73,14 +84,17 @@ class Perceptron(tuple[Layer, ...]):
     ) -> Tensor:
         """Adds to ``kept`` a tensor for each hidden layer. Differentiable without ``out``."""
         for depth, (weight, bias, activation) in enumerate(self, 1):
-            first, *others = _parts(weight, columns)
+            first, *others = (part.t() for part in _parts(weight, columns))
+            if kept is not None or out is not None:
+                # On tall matrices the BLAS is a sixth faster when neither operand is transposed.
+                first, *others = (part.contiguous() for part in (first, *others))
             target = out if depth == len(self) else None
             if bias is None:
-                h = torch.mm(columns[0], first.t(), out=target)
+                h = torch.mm(columns[0], first, out=target)
             else:
-                h = torch.addmm(bias, columns[0], first.t(), out=target)
+                h = torch.addmm(bias, columns[0], first, out=target)
             for column, part in zip(columns[1:], others, strict=True):
-                h.addmm_(column, part.t())
+                h.addmm_(column, part)
             if kept is not None and depth < len(self):
                 kept.append(h)
             columns = (activation.apply(h),)
@@ -94,19 +108,18 @@ class Perceptron(tuple[Layer, ...]):
         Returns a gradient, and for each column the matrix that turns it into the column's.
         A last activation overwrites ``grad``.
         """
+        self[-1].activation.derive(grad, states[-1])
         for depth in reversed(range(len(self))):
-            grad = self[depth].activation.derive(grad, states[depth])
-            inputs = columns
+            inputs, below = columns, grad
             if depth > 0:
-                below, h = self[depth - 1].activation, states[depth - 1]
-                inputs = [h if below.in_place else below.apply(h)]
+                below = grad @ self[depth].weight
+                inputs = [self[depth - 1].activation.derive(below, states[depth - 1])]
             if sums[depth].weight is not None:
                 for part, h in zip(_parts(sums[depth].weight, inputs), inputs, strict=True):
                     part.addmm_(grad.t(), h)
             if sums[depth].bias is not None:
                 sums[depth].bias.add_(grad.sum(0))
-            if depth > 0:
-                grad = grad @ self[depth].weight
+            grad = below
         return grad, _parts(self[0].weight, columns)
 
     @property
@@ -120,6 +133,16 @@ def apply_to_columns(module: nn.Module, columns: Sequence[Tensor]) -> Tensor | N
         return None
     network = Perceptron.of(module, sum(column.size(1) for column in columns))
     return None if network is None else network.forward(*columns)
+
+
+def apply_to_rows(module: nn.Module, h: Tensor) -> Tensor | None:
+    """For GELU and then a perceptron."""
+    if not can_fuse(h) or type(module) is not nn.Sequential or not is_unobserved(module):
+        return None
+    if len(module) != 2 or not (is_exact_gelu(module[0]) and is_unobserved(module[0])):
+        return None
+    network = Perceptron.of(module[1], h.size(1))
+    return None if network is None else network.forward(gelu(h))
 
 
 def _parts(weight: Tensor, columns: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -8,13 +8,18 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import torch
+from torch import Tensor
 
 # Not every threading layer of numba takes two callers at once.
 _IN_USE = threading.Lock()
 # Below this many multiplications, waking the threads costs more than they save.
 MIN_PARALLEL_STEPS = 200_000
+
+
+def as_arrays(*tensors: Tensor | None) -> list[Any]:
+    """A contiguous tensor shares its memory with its array, so a kernel can write to it."""
+    return [None if t is None else t.detach().contiguous().numpy() for t in tensors]
 
 
 def run_in_parts(
@@ -26,6 +31,8 @@ def run_in_parts(
     if threads == 1 or steps < MIN_PARALLEL_STEPS:
         one_part(*arguments, 0, 1)
         return
+    import numba
+
     with _IN_USE:
         parts = min(threads, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
         start_method = multiprocessing.get_start_method(allow_none=True)

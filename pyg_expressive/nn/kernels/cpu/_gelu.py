@@ -1,0 +1,52 @@
+"""GELU whose backward pass, the slow one in torch, is compiled in float32."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pyg_expressive.nn._modes import is_plain_backward
+from pyg_expressive.nn.kernels._backend import can_fuse
+from pyg_expressive.nn.kernels.cpu._threads import as_arrays, run_in_parts
+
+# In multiplications, for the decision to wake the threads.
+_COST = 8
+
+
+def is_exact_gelu(module: Any) -> bool:
+    return type(module) is torch.nn.GELU and module.approximate == "none"
+
+
+def gelu(h: Tensor) -> Tensor:
+    if h.requires_grad and h.dtype == torch.float32 and torch.is_grad_enabled() and can_fuse(h):
+        return _Gelu.apply(h)
+    return torch.nn.functional.gelu(h)
+
+
+def derive_gelu(grad: Tensor, h: Tensor) -> Tensor:
+    """Overwrites the output's contiguous gradient with the input's, and returns the output."""
+    if h.dtype != torch.float32:
+        torch.ops.aten.gelu_backward(grad, h, grad_input=grad)
+        return torch.nn.functional.gelu(h)
+    from pyg_expressive.nn.kernels.cpu._gelu_kernel import derive, derive_in_parallel
+
+    out = h.new_empty(h.shape)
+    arrays = [array.reshape(-1) for array in as_arrays(h, grad, out)]
+    run_in_parts(derive, derive_in_parallel, _COST * h.numel(), *arrays)
+    return out
+
+
+class _Gelu(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, h: Tensor) -> Tensor:
+        ctx.save_for_backward(h)
+        return torch.nn.functional.gelu(h)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        (h,) = ctx.saved_tensors
+        if not is_plain_backward(grad):
+            return torch.ops.aten.gelu_backward(grad, h)
+        grad = grad.clone(memory_format=torch.contiguous_format)
+        derive_gelu(grad, h)
+        return grad
