@@ -69,6 +69,7 @@ def first_weights(name, graphs):
 def signatures():
     """Each public function, class and method: its parameters' names, kinds and defaults."""
     found = {}
+    nn.MPNNConv(1, 1)  # PyG generates two methods when the first instance is made.
     for part in PARTS:
         module = importlib.import_module(f"pyg_expressive.{part}")
         for name in module.__all__:

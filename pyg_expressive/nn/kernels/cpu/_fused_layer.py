@@ -98,10 +98,9 @@ class _FusedLayer(torch.autograd.Function):
             for rows, piece in ctx.pieces:
                 states = [list(itertools.islice(kept, len(factor))) for factor in factors]
                 sums, *hidden = itertools.islice(kept, len(update))
+                incoming = grad[rows].contiguous()
                 inner, (to_h, to_product) = update.backward(
-                    grad[rows].contiguous()
-                    if out is None
-                    else grad[rows].clone(memory_format=torch.contiguous_format),
+                    incoming if out is None else incoming.clone(),
                     [h[rows], sums],
                     [*hidden, None if out is None else out[rows]],
                     update_sums,

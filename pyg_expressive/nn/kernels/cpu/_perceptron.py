@@ -86,7 +86,7 @@ class Perceptron(tuple[Layer, ...]):
         for depth, (weight, bias, activation) in enumerate(self, 1):
             first, *others = (part.t() for part in _parts(weight, columns))
             if kept is not None or out is not None:
-                # On tall matrices the BLAS is a sixth faster when neither operand is transposed.
+                # On tall matrices the BLAS is faster when neither operand is transposed.
                 first, *others = (part.contiguous() for part in (first, *others))
             target = out if depth == len(self) else None
             if bias is None:
