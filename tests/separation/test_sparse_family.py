@@ -7,8 +7,12 @@ from hypothesis import given, settings
 from torch_geometric.data import Data
 from torch_geometric.utils import from_networkx
 
+from pyg_expressive._harness.graphs import as_graph_list
 from pyg_expressive.datasets import CSL, rook_graph, shrikhande_graph
+from pyg_expressive.nn import FGNN
 from pyg_expressive.separation import audit, evaluate_brec, matching_test, partition, probe
+from pyg_expressive.testing import assert_invariant
+from pyg_expressive.transforms import AddPairFeatures
 from tests.strategies import batches
 
 
@@ -69,3 +73,17 @@ def test_untrained_networks_attain_the_bound_on_a_sample_of_brec(brec, radius):
     result = evaluate_brec(f"2-FGNN@{radius}", sample, trials=1)
     assert result.separated == evaluate_brec(f"2-FWL@{radius}", sample).separated
     assert result.unreliable == []
+
+
+@pytest.mark.parametrize("radius", [None, 1])
+def test_listed_pairs_reach_our_models_and_are_relabelled(radius):
+    def build():
+        return FGNN(0, 8, 1, level="graph", radius=radius, pair_dim=4)
+
+    graphs = [nx.cycle_graph(8), nx.disjoint_union(nx.cycle_graph(4), nx.cycle_graph(4))]
+    graphs = as_graph_list([*graphs, nx.gnp_random_graph(9, 0.4, seed=0)])
+    walks = AddPairFeatures(radius, walk_length=4)
+    prepared = [walks(graph) for graph in graphs]
+    assert_invariant(build(), prepared)
+    assert partition(build, graphs * 2, transform=walks).classes.tolist() == [0, 1, 2] * 2
+    assert partition(build, prepared).num_classes == 3
