@@ -27,7 +27,7 @@ from pyg_expressive.nn import (
 )
 from pyg_expressive.nn._modules import Function
 from pyg_expressive.nn.kernels.cpu import _fused_layer
-from pyg_expressive.nn.ops import folklore_product
+from pyg_expressive.nn.ops import _dense_contraction, folklore_product
 from tests.nn import definitions
 from tests.nn.helpers import (
     FAMILIES,
@@ -130,7 +130,8 @@ class Recorder(TorchDispatchMode):
 
 @pytest.mark.usefixtures("product_path")
 @pytest.mark.parametrize("k", [2, 3])
-def test_no_tensor_has_a_node_axis_more_than_the_state(k):
+def test_no_tensor_has_a_node_axis_more_than_the_state(k, monkeypatch):
+    monkeypatch.setattr(_dense_contraction, "PIECE_VALUES", 2 * 8 * 12**k)
     layout = TupleLayout([12])
     conv, h = FGNNConv(8, 8, k).double(), state(layout, k, 8)
     with Recorder() as recorder:

@@ -63,7 +63,7 @@ def test_a_layout_first_used_for_inference_can_be_trained_on():
     assert (h.grad == 1).all()
 
 
-def test_the_lift_densifies_each_size_once_and_never_pads(monkeypatch):
+def test_the_lift_densifies_a_few_bands_of_sizes(monkeypatch):
     shapes = []
 
     def recording(*args, **options):
@@ -72,9 +72,9 @@ def test_the_lift_densifies_each_size_once_and_never_pads(monkeypatch):
         return dense
 
     monkeypatch.setattr(_densify, "to_dense_adj", recording)
-    batch = random_batch([5, 2, 5, 9])
+    batch = random_batch([5, 2, 5, 9, 4, 3])
     TupleLift()(batch.x, batch.edge_index, batch=batch.batch)
-    assert shapes == [(1, 2, 2), (2, 5, 5), (1, 9, 9)]
+    assert shapes == [(5, 5, 5), (1, 9, 9)]
 
 
 @pytest.mark.parametrize("k", [2, 3])

@@ -3,6 +3,7 @@
 The compiled ones import numba, so they load at their first use.
 """
 
+from pyg_expressive.nn.kernels._backend import is_accelerated
 from pyg_expressive.nn.kernels._torch_scatter import reduce_rows
 from pyg_expressive.nn.kernels.cpu._fused_layer import (
     Product,
@@ -26,6 +27,7 @@ __all__ = [
     "contract_sparse",
     "fusable_networks",
     "fused_layer",
+    "is_accelerated",
     "piece_rows",
     "reduce_rows",
     "share_maxima",

@@ -23,6 +23,11 @@ def is_enabled() -> bool:
     return is_eager() and backend() != "torch"
 
 
+def is_accelerated(tensor: Tensor) -> bool:
+    """Whether to spend memory on making fewer operations. The CPU can stand in for a device."""
+    return not tensor.is_cpu or backend() == "torch"
+
+
 def is_cpu_memory(tensor: Tensor) -> bool:
     """Whether numba's kernels may read ``tensor``."""
     if not (is_enabled() and type(tensor) in (Tensor, torch.nn.Parameter) and tensor.is_cpu):

@@ -1,5 +1,6 @@
 """What a row is: the layouts, the lift, the basis, and how input becomes them."""
 
+from pyg_expressive.nn.tuples._bands import Bands
 from pyg_expressive.nn.tuples._basis import Blocks, Reduction, basis, bell, last_step, reductions
 from pyg_expressive.nn.tuples._dense import TupleLayout
 from pyg_expressive.nn.tuples._input import (
@@ -21,11 +22,19 @@ from pyg_expressive.nn.tuples._layout import Layout, check_state
 from pyg_expressive.nn.tuples._lift import TupleLift
 from pyg_expressive.nn.tuples._link import Link
 from pyg_expressive.nn.tuples._module import TupleModule, apply_to_state
-from pyg_expressive.nn.tuples._plans import DensePlan, ListedPlan, Plan, SizeGroup, SparsePlan
+from pyg_expressive.nn.tuples._plans import (
+    DensePlan,
+    ListedPlan,
+    Plan,
+    SizeGroup,
+    SparsePlan,
+    remembered,
+)
 from pyg_expressive.nn.tuples._sparse import SparseTupleLayout
 
 __all__ = [
     "Arcs",
+    "Bands",
     "Blocks",
     "DensePlan",
     "Encoder",
@@ -57,4 +66,5 @@ __all__ = [
     "read_pairs",
     "read_queries",
     "reductions",
+    "remembered",
 ]

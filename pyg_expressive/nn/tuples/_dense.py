@@ -68,12 +68,12 @@ class TupleLayout(Layout):
         return self._groups[-1].size if self._groups else 0
 
     @torch.inference_mode(False)
-    def to(self, device: torch.device | str) -> "TupleLayout":
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "TupleLayout":
         """The same layout on another device."""
         moved = object.__new__(type(self))
         vars(moved).update(vars(self), _cache={})
-        moved._sizes = self._sizes.to(device)
-        moved._graphs_by_size = self._graphs_by_size.to(device)
+        moved._sizes = self._sizes.to(device, non_blocking=non_blocking)
+        moved._graphs_by_size = self._graphs_by_size.to(device, non_blocking=non_blocking)
         return moved
 
     def num_rows(self, k: int) -> int:

@@ -21,7 +21,7 @@ from pyg_expressive._graph import (
 )
 from pyg_expressive.nn._modes import is_tracing, on_plain_indices
 from pyg_expressive.nn.tuples._dense import TupleLayout
-from pyg_expressive.nn.tuples._layout import Layout, check_state
+from pyg_expressive.nn.tuples._layout import Layout
 from pyg_expressive.nn.tuples._traced import TracedNodeLayout
 
 Encoder = Callable[[Tensor], Tensor]
@@ -158,7 +158,7 @@ def check_pair_dim(features: Tensor | None, pair_dim: int | None) -> None:
 def read_nodes(
     x: Tensor | None,
     edge_index: Any,
-    batch: Tensor | None,
+    batch: Any,
     num_nodes: int | None,
     *,
     like: Tensor,
@@ -176,7 +176,8 @@ def read_nodes(
     if x is not None:
         return as_floating(read_features("x", x, num_nodes, "node", encoder), like.dtype)
     if num_nodes is None and batch is not None:
-        num_nodes = as_index("batch", batch).numel()
+        is_layout = isinstance(batch, Layout)
+        num_nodes = batch.num_nodes if is_layout else as_index("batch", batch).numel()
     if num_nodes is None and isinstance(edge_index, EdgeIndex):
         num_nodes = edge_index.num_rows
     if num_nodes is None:
@@ -188,7 +189,15 @@ def read_nodes(
 def read_layout(x: Tensor, batch: Any, batch_size: int | None) -> Layout:
     """The layout of the rows of ``x``; without ``batch`` they are one graph."""
     if isinstance(batch, Layout):
-        check_state(x, batch, 1)
+        if (batch.num_nodes, batch.device) != (x.size(0), x.device):
+            raise ValueError(
+                f"The layout has {batch.num_nodes} nodes on {batch.device}, but the call has "
+                f"{x.size(0)} on {x.device}"
+            )
+        if batch_size not in (None, batch.num_graphs):
+            raise ValueError(
+                f"'batch_size' is {batch_size}, but the layout has {batch.num_graphs} graphs"
+            )
         return batch
     if batch is None and batch_size not in (None, 1):
         raise ValueError(f"'batch_size' is {batch_size}, but 'batch' is missing")

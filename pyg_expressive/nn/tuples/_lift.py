@@ -22,7 +22,7 @@ from pyg_expressive.nn.tuples._input import (
     read_pairs,
 )
 from pyg_expressive.nn.tuples._layout import Layout
-from pyg_expressive.nn.tuples._sparse import SparseTupleLayout
+from pyg_expressive.nn.tuples._sparse import Origin, SparseTupleLayout
 
 
 class ExplainableArcs(MessagePassing):
@@ -103,7 +103,7 @@ class TupleLift(torch.nn.Module):
         x: Tensor | None,
         edge_index: Adj,
         edge_attr: Tensor | None = None,
-        batch: Tensor | None = None,
+        batch: Tensor | Layout | None = None,
         batch_size: int | None = None,
         *,
         num_nodes: int | None = None,
@@ -117,7 +117,8 @@ class TupleLift(torch.nn.Module):
             edge_index: Arcs ``[2, E]``, or a sparse ``adj_t``, whose scalar values say how often
                 each arc counts.
             edge_attr: Arc features ``[E, D]``.
-            batch: PyG's sorted batch vector. Without it all nodes are **one** graph.
+            batch: PyG's sorted batch vector, or what :meth:`layout` made of it. Without it all
+                nodes are **one** graph.
             batch_size: The number of graphs; needed if the last one may have no node.
             num_nodes: The number of nodes, if neither ``x`` nor ``batch`` is given.
             pair_index: Ordered pairs of nodes ``[2, P]``. They are not arcs, and add to no hop
@@ -131,6 +132,39 @@ class TupleLift(torch.nn.Module):
         )  # fmt: skip
         graphs = self.restrict(graphs, 2 * self.width(graphs) * graphs.x.element_size())
         return self.types(graphs), graphs.layout
+
+    @torch.compiler.disable
+    def layout(
+        self,
+        edge_index: Adj,
+        batch: Tensor | None,
+        batch_size: int | None = None,
+        *,
+        num_nodes: int | None = None,
+        pair_index: Tensor | None = None,
+    ) -> Layout:
+        """The layout of :meth:`forward` alone, to be made ahead of time, as in a loader's worker.
+
+        A lift, :class:`Lifted` or model of the same ``k`` and ``radius`` takes it in place of
+        ``batch``, and checks that it was made from the same arcs and pairs. Pass ``batch=None``
+        and ``num_nodes`` for a single graph.
+
+        Example:
+            >>> lift, arcs = TupleLift(radius=1), torch.tensor([[0, 2], [1, 3]])
+            >>> layout = lift.layout(arcs, torch.tensor([0, 0, 1, 1]))
+            >>> lift(torch.ones(4, 1), arcs, batch=layout)[1] is layout
+            True
+        """
+        graphs = self.read(
+            None, edge_index, None, batch, batch_size, num_nodes, pair_index, None,
+            is_local=self.radius is not None,
+        )  # fmt: skip
+        # The indices of a row, which is all that is made here.
+        layout = self.restrict(graphs, 8 * (self.k**2 + self.k), "The layout").layout
+        for order in range(1, self.k):
+            layout.num_terms(order)
+        layout.plan(self.k)
+        return layout
 
     @torch.compiler.disable
     def from_dense(self, g: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Layout]:
@@ -173,7 +207,7 @@ class TupleLift(torch.nn.Module):
         x: Tensor | None,
         edge_index: Adj,
         edge_attr: Tensor | None,
-        batch: Tensor | None,
+        batch: Tensor | Layout | None,
         batch_size: int | None,
         num_nodes: int | None,
         pair_index: Tensor | None,
@@ -201,11 +235,14 @@ class TupleLift(torch.nn.Module):
 
         :meta private:
         """
-        layout = graphs.layout
+        layout, indices = graphs.layout, (graphs.arcs.index, graphs.pairs.index)
+        if isinstance(layout, SparseTupleLayout):
+            layout.check_origin(self.k, self.radius, *indices)
+            layout.require_memory(layout.num_rows(self.k) * bytes_per_row, work, self.k)
+            return graphs
         if not isinstance(layout, TupleLayout):
             layout = TupleLayout(layout.sizes)
         if self.radius is not None:
-            indices = graphs.arcs.index, graphs.pairs.index
             layout = _near_tuples(layout, *indices, self.radius, self.k, bytes_per_row, work)
         return graphs._replace(layout=layout)
 
@@ -351,14 +388,17 @@ def _near_tuples(
 ) -> SparseTupleLayout:
     from pyg_expressive._near import near_pairs
 
+    # Copies, which no later change in place can reach.
+    known = arcs.numpy(force=True).copy()
+    origin = Origin(k, known, known[:, :0] if listed is None else listed.numpy(force=True).copy())
     near = near_pairs(
-        arcs.numpy(force=True),
+        origin.edge_index,
         graphs.num_nodes,
         radius,
-        None if listed is None else listed.numpy(force=True),
+        origin.pair_index,
         k=k,
         bytes_per_row=bytes_per_row,
         work=work,
         device=graphs.device,
     )
-    return SparseTupleLayout(graphs, near, radius)
+    return SparseTupleLayout(graphs, near, radius, origin)

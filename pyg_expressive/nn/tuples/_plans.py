@@ -1,10 +1,14 @@
 """What the folklore product needs to know of a layout. Plans hold only tensors, so they compile."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
+
+T = TypeVar("T")
+_DERIVED = WeakTensorKeyDictionary()
 
 
 class SizeGroup(NamedTuple):
@@ -24,11 +28,14 @@ class DensePlan(NamedTuple):
 
     @classmethod
     def of(cls, groups: Sequence[SizeGroup]) -> "DensePlan":
-        return cls(torch.tensor(groups, dtype=torch.long, device="cpu").view(-1, 2))
+        plan = cls(torch.tensor(groups, dtype=torch.long, device="cpu").view(-1, 2))
+        remembered(plan, "groups", lambda: tuple(groups))
+        return plan
 
     @property
     def groups(self) -> list[SizeGroup]:
-        return [SizeGroup(*row) for row in self.table.tolist()]
+        rows = remembered(self, "groups", self.table.tolist)
+        return [SizeGroup(*row) for row in rows]
 
 
 class SparsePlan(NamedTuple):
@@ -59,3 +66,14 @@ class ListedPlan(NamedTuple):
 
 
 Plan = DensePlan | SparsePlan | ListedPlan
+
+
+def remembered(plan: DensePlan | SparsePlan, key: Hashable, build: Callable[[], T]) -> T:
+    """What all products on a plan share. It lives as long as the plan's last tensor does.
+
+    A compiled graph takes a plan apart, so the plan itself cannot hold it.
+    """
+    derived = _DERIVED.setdefault(plan[-1], {})
+    if key not in derived:
+        derived[key] = build()
+    return derived[key]

@@ -1,6 +1,6 @@
 import itertools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -10,10 +10,20 @@ from pyg_expressive._graph import check_integer
 from pyg_expressive.nn._modes import on_plain_indices
 from pyg_expressive.nn.tuples._dense import TupleLayout
 from pyg_expressive.nn.tuples._layout import Layout
-from pyg_expressive.nn.tuples._plans import ListedPlan, SparsePlan
+from pyg_expressive.nn.tuples._plans import ListedPlan, SparsePlan, remembered
 
 if TYPE_CHECKING:
     from pyg_expressive._near import NearPairs
+
+T = TypeVar("T")
+
+
+class Origin(NamedTuple):
+    """What a layout was made from, and the order at which its size was checked."""
+
+    k: int
+    edge_index: np.ndarray
+    pair_index: np.ndarray
 
 
 class _Level(NamedTuple):
@@ -42,8 +52,17 @@ class SparseTupleLayout(Layout):
         tensor([ 5, -1])
     """
 
-    def __init__(self, graphs: TupleLayout, near: "NearPairs", radius: int) -> None:
-        self._graphs, self._near, self.radius = graphs, near, radius
+    def __init__(
+        self,
+        graphs: TupleLayout,
+        near: "NearPairs",
+        radius: int,
+        origin: Origin | None = None,
+        found: dict[Hashable, Any] | None = None,
+    ) -> None:
+        self._graphs, self._near, self.radius, self._origin = graphs, near, radius, origin
+        # What the host has worked out. Unlike the cache, it goes along to a device or a process.
+        self._found = {} if found is None else found
         self._sizes = graphs._sizes
         self._cache = {}
 
@@ -57,9 +76,34 @@ class SparseTupleLayout(Layout):
         """For each row of order 2, the hops between its nodes; ``radius + 1`` if there are more."""
         return self._cached("hops", self._on_device, self._near.hops)
 
-    def to(self, device: torch.device | str) -> "SparseTupleLayout":
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "SparseTupleLayout":
         """The same layout on another device."""
-        return SparseTupleLayout(self._graphs.to(device), self._near, self.radius)
+        graphs = self._graphs.to(device, non_blocking)
+        return SparseTupleLayout(graphs, self._near, self.radius, self._origin, self._found)
+
+    @on_plain_indices
+    def check_origin(self, k: int, radius: int | None, arcs: Tensor, listed: Tensor | None) -> None:
+        """Refuses to stand in for any layout but the one that these arguments would give.
+
+        :meta private:
+        """
+        origin, advice = self._origin, "make it with the 'layout' method of this model's lift"
+        if origin is None or (origin.k, self.radius) != (k, radius):
+            made = "by no lift" if origin is None else f"for k={origin.k}, radius={self.radius}"
+            raise ValueError(
+                f"The layout in 'batch' was made {made}, but the model has k={k}, "
+                f"radius={radius}; {advice}"
+            )
+        given = {"edge_index": arcs, "pair_index": arcs[:, :0] if listed is None else listed}
+        for name, index in given.items():
+            known = getattr(origin, name)
+            if known.shape != index.shape or (
+                known.size and not index.equal(self._on_device(known))
+            ):
+                raise ValueError(
+                    f"The layout in 'batch' was made from another '{name}' than this call's; "
+                    f"{advice}, after any change to the graphs"
+                )
 
     def num_rows(self, k: int) -> int:
         if check_integer("k", k, 0) < 2:
@@ -77,7 +121,7 @@ class SparseTupleLayout(Layout):
 
         ends = pairs.t().numpy(force=True)
         self.require_memory(80 * int(count_children(self._near, ends).sum()), "The queries", 2)
-        _, query, between = self._as_level(*extend(self._near, ends))
+        _, query, between = map(self._on_device, _with_parents(*extend(self._near, ends)))
         first, second = pairs.index_select(1, query)
         terms = torch.stack(
             [self._locate([first, between]), self._locate([between, second]), query]
@@ -102,25 +146,43 @@ class SparseTupleLayout(Layout):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._graphs, self._near, self.radius)
+        return type(self), (self._graphs, self._near, self.radius, self._origin, self._found)
 
     def _on_device(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        # CUDA has read ordinary memory by the time that it returns, so nothing need be waited for.
+        return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
 
-    def _as_level(self, ptr: np.ndarray, last: np.ndarray) -> _Level:
-        parent = np.repeat(np.arange(ptr.size - 1), np.diff(ptr))
-        return _Level(*map(self._on_device, (ptr, parent, last)))
+    def _on_host(self, key: Hashable, build: Callable[[], T]) -> T:
+        if key not in self._found:
+            self._found[key] = build()
+        return self._found[key]
 
-    def _level(self, k: int) -> _Level:
-        def build() -> _Level:
+    def _host_level(self, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def build() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             from pyg_expressive._near import extend
 
             if k == 2:
-                return self._as_level(self._near.ptr, self._near.nodes)
-            self.require_memory(int(self.num_terms(k - 1).sum()) * 8 * k, "Listing the tuples", k)
-            return self._as_level(*extend(self._near, self.tuples(k - 1).numpy(force=True)))
+                return _with_parents(self._near.ptr, self._near.nodes)
+            self.require_memory(int(self._host_terms(k - 1).sum()) * 8 * k, "Listing the tuples", k)
+            return _with_parents(*extend(self._near, self._host_tuples(k - 1)))
 
-        return self._cached(("level", k), build)
+        return self._on_host(("level", k), build)
+
+    def _host_tuples(self, k: int) -> np.ndarray:
+        if k == 1:
+            return np.arange(self.num_nodes)[:, None]
+        _, parent, last = self._host_level(k)
+        return np.column_stack([self._host_tuples(k - 1)[parent], last])
+
+    def _host_terms(self, k: int) -> np.ndarray:
+        from pyg_expressive._near import count_children
+
+        return self._on_host(("terms", k), lambda: count_children(self._near, self._host_tuples(k)))
+
+    def _level(self, k: int) -> _Level:
+        return self._cached(
+            ("level", k), lambda: _Level(*map(self._on_device, self._host_level(k)))
+        )
 
     def _build_selection(self, k: int, positions: tuple[int, ...]) -> Tensor:
         if k < 2 and len(positions) < 2:
@@ -158,8 +220,6 @@ class SparseTupleLayout(Layout):
         return rows
 
     def _count_terms(self, k: int, summed: int) -> Tensor:
-        from pyg_expressive._near import count_children
-
         if summed == 0:
             return self._sizes.new_ones(self.num_rows(k), 1)
         if summed > 1:
@@ -168,9 +228,7 @@ class SparseTupleLayout(Layout):
             return below.new_zeros(self.num_rows(k), 1).index_add_(0, parents, below)
         if k == 0:
             return self._sizes.unsqueeze(1)
-        return self._on_device(
-            count_children(self._near, self.tuples(k).numpy(force=True))[:, None]
-        )
+        return self._on_device(self._host_terms(k)[:, None])
 
     def _build_plan(self, k: int) -> SparsePlan:
         swaps = []
@@ -178,4 +236,13 @@ class SparseTupleLayout(Layout):
             swaps.append(self.select(k, [{a: b, b: a}.get(p, p) for p in range(k)]))
         table = torch.stack(swaps) if k > 2 else swaps[0].unsqueeze(0)
         plan = SparsePlan(*self._level(k), table, self.num_terms(k), torch.empty(0))
-        return plan._replace(num_candidates=plan.ptr.diff()[plan.parents(k)].amin(0).sum().cpu())
+        count = self._on_host(
+            ("candidates", k), lambda: int(plan.ptr.diff()[plan.parents(k)].amin(0).sum())
+        )
+        plan = plan._replace(num_candidates=torch.tensor(count, device="cpu"))
+        remembered(plan, "candidates", lambda: count)
+        return plan
+
+
+def _with_parents(ptr: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return ptr, np.repeat(np.arange(ptr.size - 1), np.diff(ptr)), last
