@@ -1,11 +1,11 @@
-# Each target first sets up .venv, so Python is all that a new machine needs.
+# Each target but gpu first sets up .venv, so Python is all that a new machine needs.
 PYTHON ?= python3
 VENV ?= .venv
 # The version that the project is tested on; override it to try another.
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs bench gpu
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -30,3 +30,7 @@ docs: $(VENV)/ready
 
 bench: $(VENV)/ready
 	$(BIN)/python -m benchmarks
+
+# With the Python that it finds, whose torch was built for this machine's GPU.
+gpu:
+	$(PYTHON) -m benchmarks.gpu

@@ -402,14 +402,3 @@ def test_gnn_explainer_finds_the_arc_that_decides(family):
         graph.x, graph.edge_index, edge_attr=graph.edge_attr, batch=graph.batch
     ).edge_mask
     assert mask[1:].max() < 0.4 < 0.7 < mask[0]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@every_model
-def test_cuda_agrees_with_the_cpu(family):
-    batch, model = random_batch(), randomized(MODELS[family](2, 4, 2, edge_dim=2))
-    results = []
-    for device in ("cpu", "cuda"):
-        out = call(model.to(device), batch.to(device))
-        results.append([out, torch.autograd.grad(out.sum(), list(model.parameters()))])
-    torch.testing.assert_close(*results, check_device=False)
