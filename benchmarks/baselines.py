@@ -26,7 +26,7 @@ def fgnn(conv: FGNNConv, h: Tensor, mask: Tensor | None) -> Tensor:
     return pointwise(conv.update_nn, torch.cat([h, product], dim=1))
 
 
-def lgnn(conv: LGNNConv, h: Tensor, mask: Tensor) -> Tensor:
+def lgnn(conv: LGNNConv, h: Tensor, mask: Tensor | None) -> Tensor:
     """Stacks all basis maps, then mixes them. ``h`` is zero on the padding."""
     k, lin = conv.k, conv.lin
     stack = torch.cat([_basis_map(h, blocks, k) for blocks in lin.basis], dim=1)
@@ -34,7 +34,8 @@ def lgnn(conv: LGNNConv, h: Tensor, mask: Tensor) -> Tensor:
     biases = [_spread(one, "", _letters(blocks, k), h.size(2)) for blocks in lin.bias_basis]
     bias = torch.einsum("bp...,pc->bc...", torch.cat(biases, dim=1), lin.bias)
     mixed = _convolve(stack, lin.weight.flatten(0, 1).t().contiguous(), None) + bias
-    return pointwise(conv.nn, mixed) * mask
+    out = pointwise(conv.nn, mixed)
+    return out if mask is None else out * mask
 
 
 def list_triples(layout: Layout) -> Tensor:

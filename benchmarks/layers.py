@@ -17,6 +17,7 @@ from torch_geometric.nn import GINConv
 from benchmarks import baselines
 from benchmarks._tools import (
     Work,
+    keep_freed_memory,
     measure,
     print_table,
     require,
@@ -63,7 +64,9 @@ class Comparison:
 
     def graphs(self, h: Tensor) -> list[Tensor]:
         dense, sizes = self.channels_first(h), self.layout.sizes.tolist()
-        return [dense[g, None, :, :n, :n].contiguous() for g, n in enumerate(sizes)]
+        return [
+            dense[g, None][(..., *[slice(n)] * self.k)].contiguous() for g, n in enumerate(sizes)
+        ]
 
     def ours(self) -> Work:
         def forward() -> list[Tensor]:
@@ -151,10 +154,14 @@ def lgnn(options: argparse.Namespace) -> None:
         conv = LGNNConv(width, width, k, nn=Sequential(ReLU(), Linear(width, width)))
         convs = ModuleList([conv]).to(options.device)
         case = Comparison(convs, typical_batches(graphs, 1)[0].to(options.device), k, width)
-        (ours, stacked), results = measure([case.ours(), case.padded(baselines.lgnn)], 3)
-        case.check(*results)
-        rows.append([name, str(k), str(width), f"{1e3 * ours:.0f} ms", f"{stacked / ours:.0f}×"])
-    print_table("One LGNNConv", ["Set", "k", "Channels", "Ours", "Faster than stacking"], rows)
+        row = [name, str(k), str(width)]
+        for baseline in (case.padded, case.one_by_one):
+            (ours, theirs), results = measure([case.ours(), baseline(baselines.lgnn)], 3)
+            case.check(*results)
+            row.append(f"{theirs / ours:.1f}×")
+        rows.append([*row[:3], f"{1e3 * ours:.0f} ms", *row[3:]])
+    header = ["Set", "k", "Channels", "Ours", "Faster than padded", "Faster than one by one"]
+    print_table("One LGNNConv", header, rows)
 
 
 def mpnn(options: argparse.Namespace) -> None:
@@ -209,6 +216,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--batches", type=int, default=3)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--device", type=torch.device, default=torch.device("cpu"))
+    keep_freed_memory()
     run_rows(parser, ROWS, argv)
 
 

@@ -26,6 +26,7 @@ from torch_geometric.nn.models.basic_gnn import BasicGNN
 
 from benchmarks._tools import (
     Work,
+    keep_freed_memory,
     measure,
     print_table,
     require,
@@ -183,6 +184,7 @@ def _per_batch(seconds: float, batches: list[Batch]) -> str:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
+    keep_freed_memory()
     run_rows(parser, {"dense": dense, "sparse": sparse, "mpnn": mpnn, "layers": layers}, argv)
 
 

@@ -19,6 +19,7 @@ from torch_geometric.utils import remove_self_loops
 
 from benchmarks import baselines
 from benchmarks._tools import (
+    keep_freed_memory,
     measure,
     print_table,
     process_peak_bytes,
@@ -124,6 +125,7 @@ def million(options: argparse.Namespace) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
+    keep_freed_memory()  # In this process only.
     run_rows(parser, {"steps": steps, "product": product, "grid": grid, "million": million}, argv)
 
 

@@ -21,11 +21,12 @@ def test_the_fgnn_baselines_agree_with_ours_and_the_check_can_fail(way):
         case.check(ours, baseline())
 
 
+@pytest.mark.parametrize("way", ["padded", "one_by_one"])
 @pytest.mark.parametrize("k", [2, 3])
-def test_the_stacking_baseline_agrees_with_ours(k):
+def test_the_stacking_baseline_agrees_with_ours(k, way):
     convs = ModuleList([LGNNConv(3, 3, k, nn=Sequential(ReLU(), Linear(3, 3)))])
     case = Comparison(convs, random_batch(), k, 3)
-    case.check(case.ours()(), case.padded(baselines.lgnn)())
+    case.check(case.ours()(), getattr(case, way)(baselines.lgnn)())
 
 
 def test_the_peak_counts_only_tensors_that_live_at_the_same_time():

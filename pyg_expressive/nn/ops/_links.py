@@ -42,7 +42,7 @@ def spread(total: Tensor | None, terms: Sequence[Tensor], links: Sequence[Link])
             total = (
                 copies if total is None else copies.add_(total) if is_eager() else copies + total
             )
-        else:
+        elif link.picked is not None:
             total = term.new_zeros(link.num_rows, term.size(1)) if total is None else total
             total = total.index_add(0, link.picked, term)
     assert total is not None
