@@ -6,25 +6,21 @@ after every epoch, and the same command resumes from there. The test graphs are 
 """
 
 import argparse
-import copy
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from saving import fingerprint, replacing, settings_of
+from saving import fingerprint, settings_of
 from torch import Tensor
-from torch.optim import Adam, Muon, Optimizer
 from torch_geometric.data import Batch
 from torch_geometric.loader import DataLoader
-from tqdm import trange
+from training import Trained, fit
 
 from pyg_expressive.datasets import CycleCounting
 from pyg_expressive.nn import FGNN, LGNN, MPNN
 
 FAMILIES = {"mpnn": MPNN, "lgnn": LGNN, "fgnn": FGNN}
-WARM_UP = 0.05
 
 
 def total_errors(out: Tensor, y: Tensor, level: str) -> Tensor:
@@ -46,59 +42,19 @@ def evaluate(model: torch.nn.Module, batches: list[Batch]) -> Tensor:
     return mean_errors(model.eval(), batches)
 
 
-def make_optimizers(model: torch.nn.Module, options: argparse.Namespace) -> list[Optimizer]:
-    """Muon is for the hidden matrices alone; Adam takes whatever it leaves."""
-    hidden = {*model.convs.parameters(), model.head[0].weight}
-    matrices, rest = [], []
-    for weight in model.parameters():
-        by_muon = options.optimizer == "muon" and weight in hidden and weight.dim() == 2
-        (matrices if by_muon else rest).append(weight)
-    optimizers: list[Optimizer] = [Adam(rest, options.lr, fused=True)]
-    if matrices:
-        optimizers += [Muon(matrices, options.lr, weight_decay=0, adjust_lr_fn="match_rms_adamw")]
-    return optimizers
-
-
-def train(model: torch.nn.Module, options: argparse.Namespace, path: Path) -> tuple[Tensor, float]:
-    """Leaves the best epoch's weights in ``model``; returns its validation errors and the time."""
+def train(model: torch.nn.Module, options: argparse.Namespace, path: Path) -> Trained:
     loader = DataLoader(list(load(options, "train")), options.batch_size, shuffle=True)
     validation = batches_of(options, "val")
-    optimizers, steps = make_optimizers(model, options), options.epochs * len(loader)
-
-    def rise_and_fall(step: int) -> float:
-        return min((step + 1) / (WARM_UP * steps), (steps - step) / ((1 - WARM_UP) * steps))
-
-    schedules = [torch.optim.lr_scheduler.LambdaLR(o, rise_and_fall) for o in optimizers]
-    parts = [model, *optimizers, *schedules]
-    state = {"epoch": 0, "errors": None, "seconds": 0.0}
-    if path.exists():
-        state = torch.load(path, options.device, weights_only=True)
-        for part, saved in zip(parts, state["parts"], strict=True):
-            part.load_state_dict(saved)
-
-    bar = trange(state["epoch"], options.epochs, unit="epoch")
-    for epoch in bar:
-        start = time.perf_counter()
-        torch.manual_seed(options.seed * options.epochs + epoch)
-        model.train()
-        for batch in loader:
-            model.zero_grad()
-            mean_errors(model, [batch.to(options.device)]).mean().backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            for part in [*optimizers, *schedules]:
-                part.step()
+    return fit(
+        model,
+        options,
+        path,
+        batches=loader,
+        loss=lambda batch: mean_errors(model, [batch.to(options.device)]).mean(),
+        validate=lambda: evaluate(model, validation),
         # Errors fall with the rate, so early epochs are never the best, and are seldom scored.
-        if epoch % 10 == 0 or epoch >= 0.9 * (options.epochs - 1):
-            errors = evaluate(model, validation)
-            bar.set_postfix(validation=f"{errors.mean():.4f}")
-            if state["errors"] is None or errors.mean() < state["errors"].mean():
-                state |= {"errors": errors, "best": copy.deepcopy(model.state_dict())}
-        state |= {"epoch": epoch + 1, "parts": [part.state_dict() for part in parts]}
-        state["seconds"] += time.perf_counter() - start
-        with replacing(path) as partial:
-            torch.save(state, partial)
-    model.load_state_dict(state["best"])
-    return state["errors"], state["seconds"]
+        is_scored=lambda epoch: epoch % 10 == 0 or epoch >= 0.9 * (options.epochs - 1),
+    )
 
 
 def batches_of(options: argparse.Namespace, split: str) -> list[Batch]:
@@ -139,7 +95,7 @@ def run(options: argparse.Namespace) -> None:
     # A count is a sum over the nodes, to which their maximum adds only noise.
     model = FAMILIES[options.model](*shape, level=options.level, readout="mean").to(options.device)
     path = options.results / f"cycles-{options.model}-{options.level}-{key}.pt"
-    errors, seconds = train(model, options, path)
+    errors, seconds, _ = train(model, options, path)
     print(f"Trained for {seconds:.0f} s")
     scores = {"validation": errors}
     if options.test:

@@ -17,28 +17,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from saving import fingerprint, replacing, settings_of
+from experiment import at_least, device
+from saving import commit, fingerprint, replacing, settings_of
 from torch_geometric.data import Data
 from tqdm import tqdm
 from tu import data, models, protocols, training
 from tu.old_folds import old_folds
 
-
-def at_least(minimum: int) -> Callable[[str], int]:
-    def integer(text: str) -> int:
-        if int(text) < minimum:
-            raise argparse.ArgumentTypeError(f"must be at least {minimum}")
-        return int(text)
-
-    return integer
-
-
-def device(name: str) -> str:
-    try:
-        torch.empty(0, device=name)
-    except (RuntimeError, AssertionError) as error:
-        raise argparse.ArgumentTypeError(str(error).splitlines()[0]) from None
-    return name
+# A result's name depends on its settings, which hold these only where they are changed.
+LATER_DEFAULTS = {"radius": None, "optimizer": "adam", "retrainings": 1}
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -49,6 +36,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--dataset", default="MUTAG", help="the name of any TUDataset with class labels")
     add("--model", type=str.lower, choices=models.MODELS, default="fgnn", help="the family")
     add("--k", type=count, default=2, help="the order of lgnn and fgnn")
+    add("--radius", type=count, help="makes fgnn sparse: tuples within so many hops")
     add(
         "--protocol",
         type=str.lower,
@@ -60,7 +48,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--layers", type=count, default=3, help="layers")
     add("--dropout", type=float, default=0.0, help="dropout probability")
     add("--epochs", type=count, default=50, help="epochs of a fold")
-    add("--lr", type=float, default=2e-3, help="Adam's first rate; it falls along a cosine")
+    add("--optimizer", choices=["adam", "muon"], help="for the hidden matrices")
+    add("--lr", type=float, default=2e-3, help="the highest rate; it falls to zero")
+    add("--retrainings", type=count, help="networks to average in a fold; Errica et al. have 3")
     add("--batch-size", type=count, default=16, help="the most graphs in a batch")
     add("--max-tuples", type=count, default=200_000, help="the most tuples in a batch")
     add("--attributes", action="store_true", help="also use continuous node and edge attributes")
@@ -72,9 +62,14 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--root", type=Path, default="data", help="holds, or receives, ROOT/NAME/raw")
     add("--results", type=Path, default="results", help="the folder for the JSON results")
     add("--device", type=device, default="cpu", help="a torch device")
+    parser.set_defaults(**LATER_DEFAULTS)
     options = parser.parse_args(argv)
     if options.model in models.DENSE and options.k < 2:
         parser.error(f"--model {options.model} needs --k 2 or more")
+    if options.radius and options.model != "fgnn":
+        parser.error("--radius needs --model fgnn")
+    if options.retrainings > 1 and options.model == models.KERNEL:
+        parser.error("the kernel has no random start, so it takes no --retrainings")
     return options
 
 
@@ -111,27 +106,29 @@ def folds_and_file(
 def run(options: argparse.Namespace) -> None:
     graphs = data.load(options.root, options.dataset, options.attributes, options.featureless)
     incidental = {"folds", "splits", "old_folds", "root", "results", "device"}
+    incidental |= {name for name, value in LATER_DEFAULTS.items() if vars(options)[name] == value}
     settings = settings_of(options, incidental)
     folds, path = folds_and_file(graphs, options, settings)
     options.results.mkdir(parents=True, exist_ok=True)
     record = json.loads(path.read_text()) if path.exists() else {"settings": settings, "folds": []}
-    test, ceiling = models.ceiling(graphs, options.model, options.k)
+    test, ceiling = models.ceiling(graphs, options.model, options.k, options.radius)
 
-    done, total = record["folds"], options.folds * options.epochs
-    with tqdm(total=total, initial=min(len(done) * options.epochs, total), unit="epoch") as bar:
+    done, epochs, code = record["folds"], options.retrainings * options.epochs, commit()
+    total = options.folds * epochs
+    with tqdm(total=total, initial=min(len(done) * epochs, total), unit="epoch") as bar:
         run_fold = fold_runner(graphs, options, bar)
         for number in range(len(done), options.folds):
             bar.set_description(f"Fold {number + 1} of {options.folds}")
             torch.manual_seed(options.seed * data.NUM_FOLDS + number)
             start = time.perf_counter()
             result = run_fold(protocols.parts(folds[number], options.protocol))
-            done.append({**result, "seconds": time.perf_counter() - start})
+            done.append({**result, "seconds": time.perf_counter() - start, "commit": code})
             with replacing(path) as partial:
                 partial.write_text(json.dumps(record))
-            bar.update((number + 1) * options.epochs - bar.n)
+            bar.update((number + 1) * epochs - bar.n)
 
     print(
-        f"{options.dataset}, {models.display_name(options.model, options.k)}: accuracy "
+        f"{options.dataset}, {models.display_name(settings)}: accuracy "
         f"{protocols.summary(done[: options.folds], options.protocol)} over {options.folds} of 10 "
         f"folds; {test} colours allow {ceiling:.1%} on the whole set"
     )

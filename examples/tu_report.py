@@ -17,8 +17,9 @@ def print_table(records: dict[Path, Any]) -> None:
         settings, folds = record["settings"], record["folds"]
         cells = [
             settings["dataset"],
-            models.display_name(settings["model"], settings["k"]),
-            settings["protocol"],
+            models.display_name(settings),
+            settings["protocol"]
+            + (f" × {times}" if (times := settings.get("retrainings")) else ""),
             protocols.summary(folds, settings["protocol"]),
             f"{len(folds)}{', not comparable' if len(folds) < data.NUM_FOLDS else ''}",
             f"{sum(fold['seconds'] for fold in folds):.0f} s",
@@ -42,7 +43,7 @@ def plot(records: dict[Path, Any], path: Path) -> None:
             panels[panel] = figure.add_subplot(len(rows), len(columns), position)
             panels[panel].set_title(f"{dataset}, {protocol}", parse_math=False)
             panels[panel].locator_params("x", integer=True)
-        name = models.display_name(settings["model"], settings["k"])
+        name = models.display_name(settings)
         colour = lines[name].get_color() if name in lines else f"C{len(lines)}"
         curve = protocols.mean_curve(run["folds"])
         (lines[name],) = panels[panel].plot(range(1, len(curve) + 1), curve, color=colour)

@@ -44,17 +44,24 @@ def build(settings: Any, example: Data, classes: int) -> torch.nn.Module:
     options = {"level": "graph", "edge_dim": example.num_edge_features, "dropout": settings.dropout}
     if settings.model == "mpnn":
         return MPNN(*shape, **options)
+    if settings.radius:
+        options["radius"] = settings.radius
     return DENSE[settings.model](*shape, k=settings.k, **options)
 
 
-def display_name(model: str, k: int) -> str:
+def _sparse(radius: int | None) -> str:
+    return f"@{radius}" if radius else ""
+
+
+def display_name(settings: dict[str, Any]) -> str:
+    model = settings["model"]
     if model in DENSE:
-        return f"{k}-{model.upper()}"
+        return f"{settings['k']}-{model.upper()}{_sparse(settings.get('radius'))}"
     return {"no-edges": "No edges", KERNEL: "WL kernel"}.get(model, model.upper())
 
 
-def ceiling(graphs: list[Data], model: str, k: int) -> tuple[str, float]:
+def ceiling(graphs: list[Data], model: str, k: int, radius: int | None = None) -> tuple[str, float]:
     """The test that bounds the model, and the best accuracy that its colours allow."""
-    test = {"lgnn": f"{k}-WL", "fgnn": f"{k}-FWL"}.get(model, "1-WL")
+    test = {"lgnn": f"{k}-WL", "fgnn": f"{k}-FWL{_sparse(radius)}"}.get(model, "1-WL")
     reads_arc_labels = model not in ("gin", "no-edges")
     return test, audit(graphs, test, edge_attrs=None if reads_arc_labels else ()).ceiling

@@ -4,11 +4,13 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
+from training import make_optimizers, rise_and_fall
 
 from pyg_expressive.loader import TupleBatchSampler
 from tu import models
@@ -18,24 +20,43 @@ from tu.data import Fold
 def run_fold(
     graphs: list[Data], fold: Fold, settings: Any, device: str, on_epoch: Callable[[], Any]
 ) -> dict[str, Any]:
+    """The mean curves and test accuracy of ``settings.retrainings`` networks."""
+    runs = [_train(graphs, fold, settings, device, on_epoch) for _ in range(settings.retrainings)]
+    if len(runs) == 1:
+        return runs[0]
+    result = {name: np.mean([run[name] for run in runs], axis=0).tolist() for name in runs[0]}
+    if fold.test:
+        result["test_accuracies"] = [run["test_accuracy"] for run in runs]
+    return result
+
+
+def _train(
+    graphs: list[Data], fold: Fold, settings: Any, device: str, on_epoch: Callable[[], Any]
+) -> dict[str, Any]:
     """Keeps the epoch with the least validation loss, and tests that model once, if at all."""
     train = _loader(graphs, fold.train, settings, shuffle=True)
     validation, test = (list(_loader(graphs, part, settings)) for part in fold[1:])
     classes = max(int(graph.y) for graph in graphs) + 1
     model = models.build(settings, graphs[0], classes).to(device)
-    optimizer = torch.optim.Adam(model.parameters(), settings.lr, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.epochs)
+    optimizers = make_optimizers(model, settings.optimizer, settings.lr)
+    each_step, each_epoch = optimizers, []
+    if settings.optimizer == "muon":
+        each_step = [*optimizers, *rise_and_fall(optimizers, settings.epochs * len(train))]
+    else:
+        each_epoch = [torch.optim.lr_scheduler.CosineAnnealingLR(optimizers[0], settings.epochs)]
 
     losses, accuracies, best = [], [], None
     for _ in range(settings.epochs):
         model.train()
         for batch in train:
-            optimizer.zero_grad()
+            model.zero_grad()
             # Batches differ in size; a fixed divisor gives every graph the same weight.
             loss = cross_entropy(_predict(model, batch, device), batch.y, reduction="sum")
             (loss / settings.batch_size).backward()
-            optimizer.step()
-        schedule.step()
+            for part in each_step:
+                part.step()
+        for part in each_epoch:
+            part.step()
         loss, accuracy = _score(model, validation, device)
         if loss < min(losses, default=torch.inf):
             best = copy.deepcopy(model.state_dict())
@@ -59,6 +80,7 @@ def _loader(
         chosen,
         settings.max_tuples,
         settings.k if settings.model in models.DENSE else 1,
+        radius=settings.radius,
         shuffle=shuffle,
         max_graphs=settings.batch_size,
     )

@@ -1,88 +1,40 @@
-"""The examples, run as users run them but for fewer steps."""
-
 import json
 import re
-import runpy
-import shutil
 import sys
-from pathlib import Path
 
 import networkx as nx
 import pytest
 import torch
 from torch_geometric.utils import from_networkx
 
-from pyg_expressive.datasets import CycleCounting
-
-EXAMPLES = Path(__file__).parents[1] / "examples"
-# What the examples of release 0.1.0 saved, for the toy data and the commands below.
-RELEASED = Path(__file__).parent / "stored_results"
+from tests.examples.conftest import released
 
 
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    def run_example(name, *arguments):
-        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
-        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
-        return capsys.readouterr().out
-
-    monkeypatch.syspath_prepend(EXAMPLES)
-    monkeypatch.chdir(tmp_path)
-    return run_example
+def write_tu_set(folder, graphs):
+    """The graphs' classes alternate."""
+    arcs = nx.disjoint_union_all(graphs).to_directed().edges
+    files = {
+        "A": [f"{u + 1}, {v + 1}" for u, v in arcs],
+        "graph_indicator": [str(i + 1) for i, graph in enumerate(graphs) for _ in graph],
+        "graph_labels": ["0", "1"] * (len(graphs) // 2),
+    }
+    raw = folder / "data" / "TOY" / "raw"
+    raw.mkdir(parents=True, exist_ok=True)
+    for name, lines in files.items():
+        (raw / f"TOY_{name}.txt").write_text("\n".join(lines) + "\n")
 
 
 @pytest.fixture
 def benchmark(run, tmp_path):
     """Runs the TU example on featureless cycles and stars."""
-    graphs = [make(n) for n in range(4, 14) for make in (nx.cycle_graph, nx.star_graph)]
-    arcs = nx.disjoint_union_all(graphs).to_directed().edges
-    files = {
-        "A": [f"{u + 1}, {v + 1}" for u, v in arcs],
-        "graph_indicator": [str(i + 1) for i, graph in enumerate(graphs) for _ in graph],
-        "graph_labels": ["0", "1"] * 10,
-    }
-    raw = tmp_path / "data" / "TOY" / "raw"
-    raw.mkdir(parents=True)
-    for name, lines in files.items():
-        (raw / f"TOY_{name}.txt").write_text("\n".join(lines) + "\n")
+    makers = nx.cycle_graph, nx.star_graph
+    write_tu_set(tmp_path, [make(n) for n in range(4, 14) for make in makers])
     return lambda *arguments: run("tu_benchmark.py", "--dataset", "TOY", "--hidden", 8, *arguments)
-
-
-@pytest.fixture
-def count_cycles(run, monkeypatch, tmp_path):
-    """Runs the cycle counting example on twelve small graphs."""
-    monkeypatch.setattr(CycleCounting, "splits", {"train": 6, "val": 3, "test": 3})
-    raw = tmp_path / "data" / "counting" / "raw"
-    raw.mkdir(parents=True)
-    makers = (nx.wheel_graph, nx.complete_graph, nx.circular_ladder_graph)
-    graphs = [make(n) for n in range(4, 8) for make in makers]
-    (raw / "random5000.g6").write_bytes(b"".join(map(nx.to_graph6_bytes, graphs)))
-    split = {"train": list(range(6)), "val": [6, 7, 8], "test": [9, 10, 11]}
-    (raw / "split.json").write_text(json.dumps(split))
-    small = ["--hidden", 4, "--layers", 1, "--batch-size", 3]
-    return lambda *arguments: run("cycle_counting.py", *small, *arguments)
-
-
-def released(pattern, tmp_path):
-    (source,) = RELEASED.glob(pattern)
-    (tmp_path / "results").mkdir()
-    return Path(shutil.copy(source, tmp_path / "results"))
 
 
 def saved_folds(tmp_path):
     (path,) = (tmp_path / "results").iterdir()
     return json.loads(path.read_text())["folds"]
-
-
-def test_the_csl_demo_reaches_what_theory_predicts(run):
-    out = run("csl.py", "--steps", 70)
-    assert re.search(r"1-WL +10% +10%\n2-LGNN +2-WL +10% +10%\n2-FGNN +2-FWL +100% +100%", out)
-    assert "not generalisation" in out
-
-
-def test_a_lifted_block_finds_triangles_where_gin_cannot(run):
-    gin, lifted = map(int, re.findall(r"(\d+)%", run("own_model.py")))
-    assert gin < 90 < 95 < lifted
 
 
 @pytest.mark.parametrize(
@@ -172,38 +124,6 @@ def test_the_report_lists_and_plots_what_was_saved(benchmark, run, tmp_path):
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_cycle_counting_scales_errors_as_published(run):
-    from cycle_counting import total_errors
-
-    # One cycle of each length, all missed: on a graph, its nodes or its arcs.
-    lengths = torch.tensor([3.0, 4, 5, 6])
-    for level, count in [("graph", torch.ones(4)), ("node", lengths), ("edge", 2 * lengths)]:
-        assert total_errors(torch.zeros(1, 4), count[None], level).tolist() == [1] * 4
-
-
-@pytest.mark.parametrize("level", ["graph", "edge"])
-def test_cycle_counting_trains_and_resumes(count_cycles, level):
-    arguments = ["--model", "mpnn", "--level", level, "--epochs", 1, "--generated"]
-    out = count_cycles(*arguments)
-    assert re.search(r"validation MAE.*( \d+\.\d{4}){4}", out)
-    assert "test MAE" not in out
-    again = count_cycles(*arguments, "--test")
-    assert again.startswith(out)
-    assert "test MAE" in again
-
-
-def test_cycle_counting_finishes_a_run_of_the_release_as_the_release_did(count_cycles, tmp_path):
-    path = released("cycles-*.pt", tmp_path)
-    before = torch.load(path)
-    out = count_cycles("--epochs", 2, "--test")
-    after = torch.load(path)
-    assert not torch.equal(before["errors"], after["errors"])
-    assert (before["epoch"], after["epoch"], list(path.parent.iterdir())) == (1, 2, [path])
-    expected = [1.0107, 0.7418, 0.4095, 0.5981, 1.5616, 1.4747, 1.2323, 1.5930]
-    errors = list(map(float, re.findall(r"\d+\.\d{4}", out)))
-    assert errors == pytest.approx(expected, abs=1e-3)
-
-
 def test_a_benchmark_of_the_release_is_reported_and_resumed_on_its_own_folds(
     benchmark, run, tmp_path, monkeypatch
 ):
@@ -231,3 +151,27 @@ def test_folds_that_leak_are_refused(benchmark, tmp_path):
     (tmp_path / "folds.json").write_text(json.dumps([fold] * 10))
     with pytest.raises(SystemExit, match="fold 0 must share the 20 graphs"):
         benchmark("--splits", "folds.json")
+
+
+def test_the_sparse_model_with_muon_learns_what_degrees_do_not_show(benchmark, run, tmp_path):
+    write_tu_set(tmp_path, [nx.cycle_graph(6), nx.disjoint_union(*[nx.cycle_graph(3)] * 2)] * 10)
+    short = ["--optimizer", "muon", "--layers", 1, "--folds", 1, "--epochs", 12, "--lr", 0.03]
+    out = benchmark(*short, "--radius", 1)
+    assert "2-FGNN@1: accuracy 100.0%" in out
+    assert "2-FWL@1 colours allow 100.0%" in out
+    assert "accuracy 50.0%" in benchmark(*short, "--model", "no-edges")
+    assert "| TOY | 2-FGNN@1 | errica | 100.0%" in run("tu_report.py")
+
+
+def test_a_fold_averages_its_retrainings(benchmark, run, tmp_path):
+    short = ["--model", "no-edges", "--folds", 1, "--epochs", 1, "--featureless", "constant"]
+    benchmark(*short, "--retrainings", 3)
+    assert "| errica × 3 |" in run("tu_report.py")
+    (fold,) = saved_folds(tmp_path)
+    assert len(fold["test_accuracies"]) == 3
+    assert fold["test_accuracy"] == pytest.approx(sum(fold["test_accuracies"]) / 3)
+    next((tmp_path / "results").iterdir()).unlink()
+    benchmark(*short)
+    (first,) = saved_folds(tmp_path)
+    assert first["test_accuracy"] == fold["test_accuracies"][0]
+    assert first["validation_loss"] != pytest.approx(fold["validation_loss"])

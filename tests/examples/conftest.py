@@ -1,0 +1,46 @@
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+# What the examples of release 0.1.0 saved, for the toy data and the commands of these tests.
+RELEASED = Path(__file__).parents[1] / "stored_results"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    def run_example(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.chdir(tmp_path)
+    return run_example
+
+
+def released(pattern, tmp_path):
+    (source,) = RELEASED.glob(pattern)
+    (tmp_path / "results").mkdir()
+    return Path(shutil.copy(source, tmp_path / "results"))
+
+
+def figures(out, split="validation"):
+    """The mean of each figure that an example printed."""
+    return {name: float(mean) for name, mean in re.findall(rf"^{split} (.*): (\S+)", out, re.M)}
+
+
+def weights(folder):
+    """The last and the selected weights of the one model that is saved under ``folder``."""
+    (path,) = Path(folder).glob("*/*.pt")
+    state = torch.load(path)
+    return state["parts"][0], state["best"]
+
+
+def assert_same_training(first, second):
+    torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=0)
