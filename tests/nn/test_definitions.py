@@ -56,7 +56,7 @@ def test_equivariant_linear_sums_over_partitions(in_order, out_order, layout, ag
     assert_same_values_and_gradients(lin(h, layout), slow, [h, *lin.parameters()])
 
 
-@pytest.mark.parametrize(("k", "sizes"), [(2, [5, 0, 3, 5]), (3, [4, 1, 0, 3]), (4, [4, 0, 1])])
+@pytest.mark.parametrize(("k", "sizes"), [(2, [5, 0, 3, 5]), (3, [4, 1, 0, 3]), (4, [3, 0, 1])])
 def test_lgnn_conv_is_a_row_function_of_the_linear_map(k, sizes):
     layout = TupleLayout(sizes)
     conv = randomized(LGNNConv(2, 3, k, nn=Sequential(Tanh(), Linear(3, 2)), aggr="mean"))

@@ -39,17 +39,20 @@ for k, channels, at_end in itertools.product([2, 3], [16, 19, 67], [False, True]
         print(bool((out == layout.num_terms(k)).all()))
 """
 
-MESSAGES = """
+OTHER_KERNELS = """
 import torch
-from pyg_expressive.nn import MPNNConv
-from pyg_expressive.nn.kernels.cpu import _message_kernel
+from pyg_expressive.nn import LGNN, MPNNConv
+from pyg_expressive.nn.kernels.cpu import _gelu_kernel, _message_kernel, _norm_kernel, _row_kernel
 
 arcs = torch.tensor([[4, 0, 4, 4], [0, 0, 2, 2]])
 for edge_dim, count in [(None, 4), (2, 4), (2, 0)]:
     x = torch.randn(5, 2), torch.randn(3, 2)
     edge_attr = edge_dim and torch.randn(count, edge_dim)
     MPNNConv((2, 2), 19, edge_dim=edge_dim)(x, arcs[:, :count], edge_attr).sum().backward()
-print(sum(bool(getattr(item, "signatures", None)) for item in vars(_message_kernel).values()))
+batch = torch.tensor([0, 0, 0, 0, 0, 2])
+LGNN(0, 19, 1, level="graph")(None, arcs, batch=batch, batch_size=4).sum().backward()
+modules = _gelu_kernel, _message_kernel, _norm_kernel, _row_kernel
+print(sum(bool(getattr(item, "signatures", None)) for m in modules for item in vars(m).values()))
 """
 
 
@@ -58,6 +61,8 @@ def test_the_product_stays_between_guard_pages():
     assert set(run_python(BETWEEN_GUARD_PAGES)) == {"True"}
 
 
-def test_the_message_kernels_pass_numbas_bounds_check(tmp_path):
-    (compiled,) = run_python(MESSAGES, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
-    assert int(compiled) >= 2
+def test_the_other_kernels_pass_numbas_bounds_check(tmp_path):
+    # Optimising would take most of the time, and the checks are there without it.
+    options = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
+    (compiled,) = run_python(OTHER_KERNELS, **options)
+    assert int(compiled) >= 8
