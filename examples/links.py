@@ -8,6 +8,7 @@ the test pairs are scored only with --test. Some defaults depend on --dataset.
 import argparse
 import csv
 import functools
+import re
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,11 @@ def make_task(graph: Data, options: argparse.Namespace) -> Task:
     return Task(model, range(options.steps), loss, lambda: 1 - score("validation")["AUC"], score)
 
 
+def as_text(name: str) -> str:
+    """A spreadsheet would run a name such as ``=A1`` as a formula, quoted or not."""
+    return f"'{name}" if re.match(r"[=@]|[+-](?![\d.]+$)", name) else name
+
+
 @torch.no_grad()
 def write_links(model: Module, graph: Data, names: list[str], options: argparse.Namespace) -> None:
     """Ranks the unlinked pairs within --reach hops, with all edges as the input."""
@@ -80,7 +86,7 @@ def write_links(model: Module, graph: Data, names: list[str], options: argparse.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(["source", "target", "score"])
         for (u, v), score in zip(pairs.t()[best].tolist(), scores[best].tolist(), strict=True):
-            writer.writerow([names[u], names[v], round(score, 4)])
+            writer.writerow([as_text(names[u]), as_text(names[v]), round(score, 4)])
     print(f"Wrote the {len(best)} likeliest of {len(scores):,} unlinked pairs to {options.output}")
 
 

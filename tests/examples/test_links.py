@@ -108,6 +108,14 @@ def test_a_users_missing_link_is_written_with_its_names_whole(run):
     assert len(list(Path("results/links").glob("*.pt"))) == 2
 
 
+@pytest.mark.usefixtures("run")
+def test_a_name_that_looks_like_a_formula_stays_text():
+    from links import as_text
+
+    names = ["=1+1", "@SUM(A1)", "-A1", "+1+1", "-12", "a=b"]
+    assert list(map(as_text, names)) == ["'=1+1", "'@SUM(A1)", "'-A1", "'+1+1", "-12", "a=b"]
+
+
 def test_bad_edge_lists_and_outputs_are_refused_before_training(run, capsys):
     for graph, cause in [(nx.path_graph(9), "at least 20"), (nx.complete_graph(9), "nearly all")]:
         write_edges(graph.edges)
