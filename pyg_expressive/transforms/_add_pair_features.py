@@ -1,3 +1,4 @@
+import copy
 import math
 import numbers
 
@@ -103,7 +104,7 @@ class AddPairFeatures(BaseTransform):
         if not isinstance(data, Data):
             check_homogeneous("data", data)
             raise TypeError(f"'data' must be a 'Data' or a 'Batch', got {type(data).__name__}")
-        graphs = read_graph("data", data, *_NO_LABELS)
+        graphs = _read_structure(data)
         n = graphs.node_labels.size
         pos = _read_positions(data, n) if self.pos else None
         (ptr, seconds), hops = self._list_pairs(graphs)
@@ -165,6 +166,15 @@ class AddPairFeatures(BaseTransform):
 
 def _check_count(name: str, value: int | None) -> int | None:
     return None if value is None else check_integer(name, value, 1)
+
+
+def _read_structure(data: Data) -> Graphs:
+    if not torch._C._are_functorch_transforms_active():
+        return read_graph("data", data, *_NO_LABELS)
+    # torch.func wraps each tensor that is made under it, and a wrapper has no memory to read.
+    plain = copy.copy(data).apply(torch.func.debug_unwrap, "edge_index", "batch")
+    with torch._C._DisableFuncTorch():
+        return read_graph("data", plain, *_NO_LABELS)
 
 
 def _read_positions(data: Data, num_nodes: int) -> Tensor:

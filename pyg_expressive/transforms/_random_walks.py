@@ -65,7 +65,7 @@ def _walk(
                 node = found[i]
                 if here[node] != 0 and hops[node] <= radius + length - step:
                     degree = out_ptr[node + 1] - out_ptr[node]
-                    share = here[node] / degree
+                    share = here[node] / max(degree, 1)
                     for arc in range(out_ptr[node], out_ptr[node + 1]):
                         if hops[targets[arc]] >= 0:
                             there[targets[arc]] += share

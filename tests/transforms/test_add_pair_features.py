@@ -148,3 +148,16 @@ def test_bad_input_is_named(options, data, error, message, monkeypatch):
     monkeypatch.setenv("PYG_EXPRESSIVE_MEMORY_GB", "16")
     with pytest.raises(error, match=message):
         AddPairFeatures(**options)(data)
+
+
+def test_forces_under_torch_func_agree_with_autograd():
+    transform, pos = AddPairFeatures(2, hops=1, walk_length=2, pos=True), torch.randn(3, 2)
+
+    def energy(pos):
+        data = Data(edge_index=torch.tensor([[0, 1], [1, 2]]).flip(0), pos=pos)
+        return transform(Batch.from_data_list([data, data])).pair_attr.square().sum()
+
+    forces = torch.autograd.functional.jacobian(energy, pos)
+    torch.testing.assert_close(torch.func.grad(energy)(pos), forces)
+    stacked = torch.func.vmap(torch.func.grad(energy))(torch.stack([pos, -pos]))
+    torch.testing.assert_close(stacked, torch.stack([forces, -forces]))
