@@ -73,6 +73,10 @@ def near_pairs(
     Raises:
         MemoryError: Naming the hub, and the largest radius that fits.
     """
+    if torch.jit.is_tracing():
+        raise NotImplementedError(
+            "torch.jit.trace would keep this graph's near pairs for all others; use torch.compile"
+        )
     radius = min(check_integer("radius", radius, 1), _HUGE)
     require_memory(96 * num_nodes, work, num_nodes=num_nodes, order=k)
     limit = memory_limit(device)
@@ -89,10 +93,13 @@ def near_pairs(
         need = f"rows of {bytes_per_row:,} bytes, and the limit is {limit / 1e9:,.3f} GB"
     else:
         need = f"terms, and the limit is {max_terms:,.0f} (one for each byte of memory)"
+    cause = f"The largest hub is node {hub}, of degree {degrees[hub]:,}"
+    if listed is not None and listed.size:
+        cause += f", and the {listed.shape[1]:,} pairs of 'pair_index' are near at any radius"
     advice = f"The largest radius that fits is {fitting}. Use that," if fitting else ""
     raise MemoryError(
         f"{work} at radius {radius} and order {k} needs {found.qualifier} {count} {need}. "
-        f"The largest hub is node {hub}, of degree {degrees[hub]:,}. "
+        f"{cause}. "
         f"{advice or 'No radius fits. Use a lower order,'} or fewer or smaller graphs at a time, "
         f"or raise the limit with the environment variable {LIMIT_VARIABLE}"
     )

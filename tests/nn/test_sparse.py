@@ -232,3 +232,17 @@ def test_a_hub_is_refused_with_its_degree_and_the_radius_that_fits(k):
             MemoryError, match=r"degree 100,000\. The largest radius that fits is 1"
         ):
             module(None, star, num_nodes=100_001)
+
+
+def test_a_refusal_names_the_listed_pairs(monkeypatch):
+    monkeypatch.setenv("PYG_EXPRESSIVE_MEMORY_GB", "0.0001")
+    every_pair = torch.ones(50, 50).nonzero().t()
+    with pytest.raises(MemoryError, match="2,500 pairs of 'pair_index'"):
+        TupleLift(radius=1)(None, every_pair[:, :0], num_nodes=50, pair_index=every_pair)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_does_not_keep_one_graphs_rows():
+    lift, arcs = TupleLift(radius=1), torch.tensor([[0], [1]])
+    with pytest.raises(NotImplementedError, match="near pairs"):
+        torch.jit.trace(lambda x, arcs: lift(x, arcs)[0], (torch.ones(2, 1), arcs))
