@@ -91,6 +91,8 @@ def test_gps_conv_around_a_dense_model_warns_that_graphs_mix():
         FGNN(1, 4, 1, radius=1, norm="graph_norm"),
         Lifted(LGNNConv(-1, 4), radius=1),
         Lifted(FGNNConv(-1, 4), GraphNorm(4), radius=1),
+        Lifted(FGNNConv(-1, 4), Declared(), radius=1),
+        Lifted(FGNNConv(-1, 4, update_nn=torch.nn.Sequential(Named())), radius=1),
     ],
 )
 def test_whatever_looks_beyond_components_warns_of_a_missing_batch(model):
@@ -100,3 +102,42 @@ def test_whatever_looks_beyond_components_warns_of_a_missing_batch(model):
     # Any other warning is an error in this suite.
     model(x, TWO_BLOCKS, batch=None, batch_size=1)
     model(x, torch.tensor([[0, 3], [2, 1]]), batch=None)
+
+
+def test_a_layer_that_says_it_is_local_needs_no_batch():
+    class Local(Declared):
+        is_local = True
+
+    block = Lifted(FGNNConv(-1, 4), torch.nn.Sequential(Local(), torch.nn.ReLU()), radius=1)
+    x, batch = torch.randn(4, 1), torch.tensor([0, 0, 1, 1])
+    torch.testing.assert_close(block(x, TWO_BLOCKS), block(x, TWO_BLOCKS, batch))
+
+
+def test_any_module_may_replace_the_dropout_and_the_jumping_knowledge():
+    class Concatenate(torch.nn.Module):
+        def forward(self, readouts):
+            return torch.cat(readouts, dim=1)
+
+    batch, model = random_batch(dtype=torch.float32), FGNN(2, 4, 2, edge_dim=2)
+    expected = call(model, batch)
+    model.dropout, model.jk = torch.nn.Identity(), Concatenate()
+    torch.testing.assert_close(call(model, batch), expected)
+
+
+@pytest.mark.parametrize("bad", [[[0], [4]], [[4], [0]], [[-1], [0]]])
+def test_arcs_that_a_compiled_model_left_unchecked_reach_no_kernel(bad):
+    with mock.patch.object(_graph, "check_in_range"), pytest.raises((IndexError, RuntimeError)):
+        MPNN(1, 4, 1)(torch.ones(4, 1), torch.tensor(bad), batch_size=1)
+
+
+@pytest.mark.parametrize("radius", [None, 1])
+def test_a_hook_on_the_lift_sees_and_may_replace_its_state(radius):
+    x, batch = torch.randn(4, 3), torch.tensor([0, 0, 1, 1])
+    named = {"batch": batch, "pair_index": TWO_BLOCKS, "pair_attr": torch.randn(2, 1)}
+    block = Lifted(torch.nn.LazyLinear(4), FGNNConv(4, 4), radius=radius)
+    for model in (block, FGNN(3, 4, 1, radius=radius, pair_dim=1)):
+        plain = model(x, TWO_BLOCKS, **named)
+        model.lift.register_forward_hook(lambda *_: None)
+        torch.testing.assert_close(model(x, TWO_BLOCKS, **named), plain)
+        model.lift.register_forward_hook(lambda _, __, out: (-out[0], out[1]))
+        assert not torch.allclose(model(x, TWO_BLOCKS, **named), plain)

@@ -60,6 +60,8 @@ class FGNNConv(TupleModule):
         torch.Size([35, 8])
     """
 
+    is_local = True
+
     def __init__(
         self,
         in_channels: int,

@@ -5,13 +5,28 @@ import torch
 from torch import Tensor
 from torch_geometric.typing import Adj
 
-from pyg_expressive.nn._modes import NO_EXPORT, refuse_export
-from pyg_expressive.nn._modules import as_module, extra_arguments, reset_children
-from pyg_expressive.nn.conv._equivariant_linear import EquivariantLinear
+from pyg_expressive.nn._modes import NO_EXPORT, is_unobserved, refuse_export
+from pyg_expressive.nn._modules import as_module, extra_arguments, reset_children, uncompiled
 from pyg_expressive.nn.pool import NodeReadout
-from pyg_expressive.nn.tuples import Layout, TupleLift, apply_to_state
+from pyg_expressive.nn.tuples import Graphs, Layout, TupleLift, apply_to_state
 
 _NOT_GIVEN: Any = object()
+
+
+def call_if_customised(lift: TupleLift, graphs: Graphs) -> tuple[Tensor, Layout] | None:
+    """Calls a lift that has a hook or its own ``forward``, which running its steps would skip."""
+    if type(lift).forward is TupleLift.forward and is_unobserved(lift):
+        return None
+    x, arcs, (index, features), layout = graphs
+    pairs = {} if index is None else {"pair_index": index, "pair_attr": features}
+    return lift(x, arcs.edge_index, arcs.features, layout.batch(1), layout.num_graphs, **pairs)
+
+
+def _is_local(module: torch.nn.Module) -> bool:
+    """Whether a module, apart from those that it holds, surely sums over no whole graph."""
+    if type(uncompiled(module)) is torch.nn.Sequential or not extra_arguments(module):
+        return True
+    return getattr(module, "is_local", False)
 
 
 class Lifted(torch.nn.Module):
@@ -26,6 +41,8 @@ class Lifted(torch.nn.Module):
             graph.
         aggr: The readout: ``"sum"``, ``"mean"``, ``"sqrt"`` or ``"max"``.
         radius: If given, keeps only the tuples whose nodes are near: see :class:`TupleLift`.
+            ``batch`` may then be left out if each layer acts on single rows or, as
+            :class:`FGNNConv` does, declares ``is_local = True``.
 
     Example:
         >>> from pyg_expressive.nn import FGNNConv
@@ -57,10 +74,7 @@ class Lifted(torch.nn.Module):
         self.lift = TupleLift(self.k, radius=radius)
         self.layers = torch.nn.ModuleList(modules)
         self.readout = NodeReadout(order, aggr)
-        self._is_local = radius is not None and not any(
-            isinstance(module, EquivariantLinear) or "batch" in extra_arguments(module)
-            for module in self.layers.modules()
-        )
+        self._is_local = radius is not None and all(map(_is_local, self.layers.modules()))
 
     def reset_parameters(self) -> None:
         reset_children(self)
@@ -99,6 +113,8 @@ class Lifted(torch.nn.Module):
             raise TypeError("Lifted needs the argument 'batch'; pass None for a single graph")
         batch, first = None if batch is _NOT_GIVEN else batch, self.layers[0]
         graphs = self.lift.read(x, edge_index, edge_attr, batch, *rest, is_local=self._is_local)
+        if (called := call_if_customised(self.lift, graphs)) is not None:
+            return *called, 0
         width = self.lift.width(graphs)
         if (expected := getattr(first, "in_channels", -1)) not in (-1, width):
             raise ValueError(

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from pyg_expressive.nn.conv._lifted import call_if_customised
 from pyg_expressive.nn.ops import sum_rows
 from pyg_expressive.nn.tuples import Graphs, TupleLift
 
@@ -12,7 +13,8 @@ def embed_tuples(
     graphs: Graphs, lift: TupleLift, embedding: Module, diagonal: Module | None
 ) -> Tensor:
     """``diagonal`` adds each node's features and in-degree to its tuple (u, …, u)."""
-    h = lift.embed(graphs, embedding)
+    called = call_if_customised(lift, graphs)
+    h = lift.embed(graphs, embedding) if called is None else embedding(called[0])
     if diagonal is None:
         return h
     nodes = diagonal(torch.cat([graphs.x, _in_degrees(graphs, lift).asinh()], dim=1))

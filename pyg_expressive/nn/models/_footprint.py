@@ -54,6 +54,7 @@ class Footprint:
 
     def __init__(self, model: Any, graphs: Graphs, queries: Tensor) -> None:
         self.model, self.x = model, graphs.x
+        self.jk_mode = getattr(model.jk, "mode", None)  # Users may have put in any module.
         self.num_outputs = {"graph": 0, "node": graphs.x.size(0), "edge": queries.size(1)}[
             model.level
         ]
@@ -92,7 +93,7 @@ class Footprint:
         if self.training:
             held = lifted + state * model.num_layers * (1 if model.checkpoint else states.kept)
             last += states.kept - 1 if model.checkpoint else 0
-        copies = 3 if model.jk is not None and model.jk.mode == "cat" else 2
+        copies = 3 if self.jk_mode == "cat" else 2
         earlier = 0 if self.training else readouts * (model.num_layers - 1) / model.num_layers
         query_factors = 0
         if model.radius is not None and model.level == "edge" and model.k == 2:
@@ -109,7 +110,7 @@ class Footprint:
         per_graph = bool(extra_arguments(norm))
         # The layer's input, what the norm keeps, and the dropout's mask.
         kept: float = 1 + (type(norm) is not nn.Identity) + 2 * per_graph
-        kept += model.training and model.dropout.p > 0 and self.x.is_cpu
+        kept += model.training and getattr(model.dropout, "p", 0) > 0 and self.x.is_cpu
         act_input = not any(isinstance(module, _KEEP_NO_INPUT) for module in conv.modules())
         if isinstance(conv, LGNNConv):
             lower = lower_rows / rows
@@ -129,6 +130,6 @@ class Footprint:
 
     def _readout_bytes(self) -> int:
         model = self.model
-        layers = 1 if model.jk is None or model.jk.mode == "cat" else model.num_layers
+        layers = model.num_layers if self.jk_mode in ("max", "lstm") else 1
         width = getattr(next(model.head.children(), None), "in_channels", 0)
         return self.num_outputs * layers * width * self.item_bytes

@@ -37,7 +37,15 @@ def sum_messages(
     ):
         return None
     ends = conv.receivers_and_senders(arcs.index)
+    # A compiled model checks no arcs, yet may run a layer eagerly, as it does to checkpoint.
+    if not all(map(_are_rows_of, ends, (at_i, at_j))):
+        return None
     return _SumOfMessages.apply(at_i, at_j, at_arc, *ends, is_exact_gelu(conv.act))
+
+
+def _are_rows_of(index: Tensor, rows: Tensor) -> bool:
+    # Read without their sign, negative numbers are too large.
+    return not (index.numpy().view("uint64") >= rows.size(0)).any()
 
 
 class _SumOfMessages(torch.autograd.Function):
