@@ -246,3 +246,16 @@ def test_a_trace_does_not_keep_one_graphs_rows():
     lift, arcs = TupleLift(radius=1), torch.tensor([[0], [1]])
     with pytest.raises(NotImplementedError, match="near pairs"):
         torch.jit.trace(lambda x, arcs: lift(x, arcs)[0], (torch.ones(2, 1), arcs))
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_past_the_diameter_a_layer_is_the_dense_one(k):
+    path = torch.tensor([[0, 2, 2, 3], [1, 1, 3, 3]])
+    sparse, dense = TupleLift(k, radius=4)(None, path, num_nodes=4)[1], TupleLayout([4])
+    h = torch.randn(4**k, 3, dtype=torch.float64)
+    for layer in (FGNNConv(3, 2, k, aggr="sqrt"), EquivariantLinear(3, 2, k, k, aggr="mean")):
+        outputs = [
+            layout.to_flat(layer.double()(layout.from_flat(h, k), layout), k)
+            for layout in (sparse, dense)
+        ]
+        torch.testing.assert_close(*outputs)
