@@ -14,6 +14,7 @@ import random
 import subprocess
 import sys
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -26,16 +27,17 @@ from torch.nn import Linear, ModuleList, ReLU, Sequential
 from torch_geometric.data import Batch, Data
 
 from benchmarks import baselines
-from benchmarks._tools import Work, measure, print_table, require
+from benchmarks._tools import Work, measure, print_table
 from pyg_expressive.nn import FGNNConv, Layout, TupleLayout, TupleLift
 
 DEPTH = 3
 RADIUS = 2
 # The largest relative error, in norm, of an output and of all gradients together.
-TOLERANCES = {torch.float32: 5e-3, torch.bfloat16: 0.1}
+TOLERANCES = {torch.float32: 5e-3, torch.bfloat16: 0.05}
 # Compiling is what takes long, so none starts after this many seconds.
 COMPILE_UNTIL = 330
 TEST_SECONDS = 200
+FAILED = "FAILED"
 
 
 class Shape(NamedTuple):
@@ -120,14 +122,12 @@ class Stack:
         )
 
     def triples(self) -> Side:
-        rows = [self.layout.select(3, positions) for positions in [(2, 1), (0, 2), (0, 1)]]
-        return Side(partial(self.step, by_triples, self.h, rows, self.direction))
+        triples = baselines.list_triples(self.layout)
+        return Side(partial(self.step, by_triples, self.h, triples, self.direction))
 
 
-def by_triples(conv: FGNNConv, h: Tensor, rows: Sequence[Tensor]) -> Tensor:
-    """Gathers both factors of every term, and scatters their products."""
-    right, left = (f(h).index_select(0, r) for f, r in zip(conv.factors, rows[:2], strict=True))
-    product = torch.zeros_like(h).index_add_(0, rows[2], left * right)
+def by_triples(conv: FGNNConv, h: Tensor, triples: Tensor) -> Tensor:
+    product = baselines.by_triples(triples, [factor(h) for factor in conv.factors])
     return conv.update_nn(torch.cat([h, product], dim=1))
 
 
@@ -146,12 +146,18 @@ def compare(
         except (torch.OutOfMemoryError, MemoryError):
             cells[name] = "out of memory"
             continue
+        except Exception:
+            # Time on a GPU is scarce, so the other sides and rows still run.
+            traceback.print_exc()
+            cells[name] = FAILED
+            continue
         found = side.as_state(out).double(), gradients.double()
         expected = expected or found
-        for a, b in zip(found, expected, strict=True):
-            agrees = bool((a - b).norm() <= TOLERANCES[out.dtype] * b.norm())
-            require(agrees, f"'{name}' computes what our plain path does")
-        works[name] = side.step
+        errors = [(a - b).norm() / b.norm() for a, b in zip(found, expected, strict=True)]
+        if (error := float(torch.stack(errors).max())) <= TOLERANCES[out.dtype]:
+            works[name] = side.step
+        else:
+            cells[name] = f"{FAILED}: off by {error:.1%}"
     seconds = dict(zip(works, measure(list(works.values()), repeats)[0], strict=True))
     cells |= {name: f"{1000 * taken:.2f}" for name, taken in seconds.items()}
     best = min((seconds[name] for name in theirs if name in seconds), default=None)
@@ -161,7 +167,7 @@ def compare(
 
 class Benchmark:
     def __init__(self, tiny: bool) -> None:
-        self.tiny, self.start = tiny, time.monotonic()
+        self.tiny, self.start, self.failures = tiny, time.monotonic(), 0
         self.device = torch.device("cpu" if tiny else "cuda")
         self.width, self.repeats = (8, 1) if tiny else (64, 15)
         has_triton = not tiny and importlib.util.find_spec("triton") is not None
@@ -203,6 +209,7 @@ class Benchmark:
             for dtype in TOLERANCES:
                 cells = [name, str(dtype).removeprefix("torch."), *row(batch, dtype)]
                 print(f"| {' | '.join(cells)} |", flush=True)
+                self.failures += sum(cell.startswith(FAILED) for cell in cells)
 
     def run(self) -> None:
         torch.manual_seed(0)
@@ -241,6 +248,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     sys.stdout.flush()
     passed = options.tiny or options.no_tests or cuda_tests_pass()
     benchmark.run()
+    if benchmark.failures:
+        sys.exit(f"{benchmark.failures} runs failed, or disagreed with the first of their row")
     if not passed:
         sys.exit("The CUDA tests did not pass: see above")
 

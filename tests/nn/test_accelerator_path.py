@@ -230,8 +230,8 @@ def test_the_gpu_benchmark_runs_and_checks_its_baselines(capsys, monkeypatch):
     assert len(rows) == 4
     assert all(row.endswith("× |") and "not run" not in row for row in rows)
     right = gpu.by_triples
-    monkeypatch.setattr(gpu, "by_triples", lambda *args: 1.1 * right(*args))
-    with pytest.raises(AssertionError, match="'triples' computes"):
+    monkeypatch.setattr(gpu, "by_triples", lambda *args: 2 * right(*args))
+    with pytest.raises(SystemExit, match="2 runs failed, or disagreed"):
         gpu.main(["--tiny"])
 
 
