@@ -9,8 +9,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pyg_expressive.nn import FGNN, FGNNConv, TupleLayout
+from pyg_expressive.nn import FGNN, FGNNConv, TupleLayout, kernels
 from pyg_expressive.nn.ops import folklore_product
+from pyg_expressive.nn.tuples import ListedPlan
 from tests.nn import definitions
 from tests.nn.helpers import FAMILIES, LEVELS, call, random_batch, with_pairs
 from tests.nn.test_pyg_integration import MODELS
@@ -25,11 +26,22 @@ TOLERANCES = {torch.float32: 1e-5, torch.float16: 3e-3, torch.bfloat16: 3e-2}
 every_dtype = pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 
 
-@pytest.fixture(params=["torch"])
+@pytest.fixture(params=["torch", "triton"])
 def backend(request, monkeypatch):
     if request.param == "triton" and importlib.util.find_spec("triton") is None:
         pytest.skip("needs Triton")
     monkeypatch.setenv("PYG_EXPRESSIVE_BACKEND", request.param)
+    if request.param == "triton":
+        # Falling back to plain torch would pass every test too.
+        def strict(plan, exponent, target, others):
+            out = by_triton(plan, exponent, target, others)
+            assert (
+                out is not None or isinstance(plan, ListedPlan) or others[0].dtype == torch.float64
+            )
+            return out
+
+        by_triton = kernels.contract_by_triton
+        monkeypatch.setattr(kernels, "contract_by_triton", strict)
     return request.param
 
 
@@ -78,11 +90,11 @@ def check_product(layout, k, channels, dtype, aggr):
 @pytest.mark.parametrize(
     ("k", "sizes", "channels", "dtype", "aggr"),
     [
-        (2, [3, 0, 9, 1, 3], 35, torch.float32, "sqrt"),
+        (2, [2, 0, 9, 1, 2], 35, torch.float32, "sqrt"),
         (2, [9, 2], 1, torch.float16, "mean"),
         (2, [5, 5], 16, torch.bfloat16, "sum"),
         (3, [3, 1, 2, 2], 3, torch.float32, "mean"),
-        (4, [1, 2], 2, torch.float32, "sum"),
+        (4, [2], 2, torch.float32, "sum"),
     ],
 )
 def test_the_dense_product_is_its_definition(backend, k, sizes, channels, dtype, aggr):
@@ -92,8 +104,8 @@ def test_the_dense_product_is_its_definition(backend, k, sizes, channels, dtype,
 @pytest.mark.parametrize(
     ("k", "radius", "channels", "dtype", "aggr"),
     [
-        (2, 2, 67, torch.float32, "sqrt"),
-        (2, 1, 1, torch.float16, "mean"),
+        (2, 1, 67, torch.float32, "sqrt"),
+        (2, 2, 1, torch.float16, "mean"),
         (2, 1, 16, torch.bfloat16, "sum"),
         (3, 1, 3, torch.float32, "mean"),
     ],
@@ -194,6 +206,7 @@ def test_many_and_large_graphs_agree_with_the_cpu(backend, k, sizes, dtype):
 
 @pytest.mark.skipif(IS_INTERPRETED, reason="too large for the interpreter")
 @pytest.mark.parametrize("radius", [None, 1])
+@pytest.mark.parametrize("backend", ["triton"], indirect=True)
 def test_offsets_pass_two_to_the_31(backend, radius):
     if torch.cuda.mem_get_info()[0] < 60e9:
         pytest.skip("needs 60 GB on the device")

@@ -83,7 +83,7 @@ class Lifted(torch.nn.Module):
         self,
         x: Tensor | None,
         edge_index: Adj,
-        batch: Tensor | None = _NOT_GIVEN,
+        batch: Tensor | Layout | None = _NOT_GIVEN,
         edge_attr: Tensor | None = None,
         batch_size: int | None = None,
         *,

@@ -1,6 +1,6 @@
 """Fast versions of the ops. Each returns ``None`` where it does not apply.
 
-The compiled ones import numba, so they load at their first use.
+The compiled ones import numba or Triton, so they load at their first use.
 """
 
 from pyg_expressive.nn.kernels._backend import is_accelerated
@@ -16,6 +16,7 @@ from pyg_expressive.nn.kernels.cpu._fused_norm import add_normalized
 from pyg_expressive.nn.kernels.cpu._fused_rows import collect, share_maxima, spread
 from pyg_expressive.nn.kernels.cpu._perceptron import apply_to_columns, apply_to_rows
 from pyg_expressive.nn.kernels.cpu._products import contract_dense, contract_sparse
+from pyg_expressive.nn.kernels.triton._products import contract_by_triton
 
 __all__ = [
     "Product",
@@ -23,6 +24,7 @@ __all__ = [
     "apply_to_columns",
     "apply_to_rows",
     "collect",
+    "contract_by_triton",
     "contract_dense",
     "contract_sparse",
     "fusable_networks",

@@ -1,5 +1,7 @@
 """When a fast path may run."""
 
+import functools
+import importlib.util
 import os
 
 import torch
@@ -9,13 +11,28 @@ from pyg_expressive._graph import check_choice
 from pyg_expressive.nn._modes import is_eager
 
 BACKEND_VARIABLE = "PYG_EXPRESSIVE_BACKEND"
-BACKENDS = ("auto", "torch")
+BACKENDS = ("auto", "torch", "triton")
 
 
 def backend() -> str:
     name = os.environ.get(BACKEND_VARIABLE, "").strip().lower() or "auto"
     check_choice(BACKEND_VARIABLE, name, BACKENDS)
+    if name == "triton" and not _has_triton():
+        raise ImportError(
+            f"{BACKEND_VARIABLE} is 'triton', but Triton is not installed. It comes with CUDA "
+            f"builds of torch on Linux; install it with 'pip install triton', or unset the variable"
+        )
     return name
+
+
+@functools.cache
+def _has_triton() -> bool:
+    return importlib.util.find_spec("triton") is not None
+
+
+def _is_interpreting() -> bool:
+    """Triton's interpreter runs its kernels on the CPU's tensors, for tests."""
+    return backend() == "triton" and os.environ.get("TRITON_INTERPRET") == "1"
 
 
 def is_enabled() -> bool:
@@ -25,12 +42,21 @@ def is_enabled() -> bool:
 
 def is_accelerated(tensor: Tensor) -> bool:
     """Whether to spend memory on making fewer operations. The CPU can stand in for a device."""
-    return not tensor.is_cpu or backend() == "torch"
+    return not tensor.is_cpu or backend() == "torch" or _is_interpreting()
+
+
+def is_triton_memory(tensor: Tensor) -> bool:
+    """Whether Triton's kernels are asked for, and may read ``tensor``."""
+    return (
+        backend() == "triton"
+        and type(tensor) in (Tensor, torch.nn.Parameter)
+        and (tensor.is_cuda or (tensor.is_cpu and _is_interpreting()))
+    )
 
 
 def is_cpu_memory(tensor: Tensor) -> bool:
     """Whether numba's kernels may read ``tensor``."""
-    if not (is_enabled() and type(tensor) in (Tensor, torch.nn.Parameter) and tensor.is_cpu):
+    if not is_eager() or is_accelerated(tensor) or type(tensor) not in (Tensor, torch.nn.Parameter):
         return False
     import numba
 

@@ -158,7 +158,7 @@ class ExpressiveGNN(Module):
         edge_index: Adj,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
-        batch: Tensor | None = None,
+        batch: Tensor | Layout | None = None,
         batch_size: int | None = None,
         *,
         edge_label_index: Tensor | None = None,
@@ -177,7 +177,8 @@ class ExpressiveGNN(Module):
             edge_weight: One more arc feature, ``[E]``.
             edge_attr: Arc features ``[E, D]``.
             batch: PyG's sorted batch vector. Without it all nodes are **one** graph, at every
-                level, with a warning if they look like several.
+                level, with a warning if they look like several. A layout from
+                :meth:`TupleLift.layout` may stand in its place.
             batch_size: The number of graphs; needed if the last one may have no node. Without
                 ``batch``, 1 says that the nodes are indeed one graph.
             edge_label_index: At edge level the pairs ``[2, P]`` to predict, any two nodes of one

@@ -19,6 +19,8 @@ def num_output_rows(plan: Plan, target: int, others: Sequence[Tensor]) -> int:
 def contract(plan: Plan, exponent: float, target: int, others: Sequence[Tensor]) -> Tensor:
     """Autograd does not see this. Each term is over its row's number of terms to ``exponent``."""
     others = [other.contiguous() for other in others]
+    if (fast := kernels.contract_by_triton(plan, exponent, target, others)) is not None:
+        return fast
     if isinstance(plan, DensePlan):
         fast = kernels.contract_dense(plan, exponent, target, others, contract_dense)
         return contract_dense(plan, exponent, target, others) if fast is None else fast

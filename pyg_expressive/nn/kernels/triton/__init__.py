@@ -1,0 +1,1 @@
+"""Kernels for CUDA devices. Only the modules that hold them import Triton."""
