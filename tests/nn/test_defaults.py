@@ -1,12 +1,23 @@
 """What the models do with no option set."""
 
+import random
+
 import networkx as nx
+import numpy as np
 import pytest
 import torch
-from torch.nn.functional import cross_entropy
+from scipy.io import loadmat
+from sklearn.metrics import roc_auc_score
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
-from torch_geometric.utils import degree, erdos_renyi_graph, from_networkx
+from torch_geometric.utils import (
+    degree,
+    erdos_renyi_graph,
+    from_networkx,
+    negative_sampling,
+    to_undirected,
+)
 
 from pyg_expressive.datasets import CSL
 from pyg_expressive.nn import FGNN, LGNN, MPNN
@@ -148,3 +159,27 @@ def test_the_default_fgnn_counts_triangles_ten_times_better_than_the_mpnn():
         return errors(model, Batch.from_data_list(graphs[500:]))
 
     assert held_out_error(FGNN(0, 24, 2, 1)) < 0.1 * held_out_error(MPNN(0, 24, 2, 1))
+
+
+def test_the_default_sparse_fgnn_predicts_links_in_a_plain_loop(data_dir):
+    net = loadmat(data_dir / "links" / "NS.mat", spmatrix=False)["net"]
+    n, arcs = net.shape[0], torch.from_numpy(np.stack(net.nonzero())).long()
+    edges = arcs[:, arcs[0] < arcs[1]]
+    test, train = edges[:, torch.randperm(edges.size(1))].tensor_split([edges.size(1) // 10], dim=1)
+    model = FGNN(0, 16, 2, 1, level="edge", radius=2, symmetric=True)
+
+    def scores_and_labels(known, links, non_links):
+        queries = torch.cat([links, non_links], dim=1)
+        out = model(None, to_undirected(known), num_nodes=n, edge_label_index=queries)
+        return out[:, 0], (torch.arange(len(out)) < links.size(1)).float()
+
+    optimizer, count = torch.optim.Adam(model.parameters(), 3e-3), test.size(1)
+    for _ in range(300):
+        hidden, known = train[:, torch.randperm(train.size(1))].tensor_split([count], dim=1)
+        optimizer.zero_grad()
+        scored = scores_and_labels(known, hidden, torch.randint(n, (2, count)))
+        binary_cross_entropy_with_logits(*scored).backward()
+        optimizer.step()
+    random.seed(0)  # PyG samples with Python's generator.
+    scores, labels = scores_and_labels(train, test, negative_sampling(arcs, n, count))
+    assert roc_auc_score(labels, scores.detach()) > 0.98

@@ -204,7 +204,13 @@ def test_outputs_depend_on_nothing_outside_the_component(k, level):
     assert_close(model(union.x, union.edge_index, **named), alone)
 
 
-@pytest.mark.parametrize("conv", [FGNN(4, 4, 1, radius=2), Lifted(FGNNConv(-1, 4), radius=2)])
+@pytest.mark.parametrize(
+    "conv",
+    [
+        FGNN(4, 4, 1, radius=2),
+        Lifted(FGNNConv(-1, 4), torch.nn.LayerNorm(4), FGNNConv(4, 4), radius=2),
+    ],
+)
 def test_a_sparse_model_stands_in_gps_conv(conv):
     graphs = [Data(torch.randn(n, 4), torch.randint(n, (2, 2 * n))) for n in (4, 6)]
     gps, batch = GPSConv(4, conv).eval(), Batch.from_data_list(graphs)

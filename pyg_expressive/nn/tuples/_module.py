@@ -14,7 +14,8 @@ class TupleModule(torch.nn.Module):
 
     :class:`Lifted`, and the layers that hold other modules, hand such a module the state's
     :class:`Layout`. Set ``k`` to the order that it works on, or ``in_order`` and ``out_order`` if
-    it changes the order; set neither if it takes any.
+    it changes the order; set neither if it takes any. Set ``is_local = True`` if it sums over no
+    whole graph, so that a sparse :class:`Lifted` needs no ``batch`` for it.
 
     Example:
         >>> from pyg_expressive.nn import Lifted

@@ -16,7 +16,7 @@ class TracedNodeLayout(Layout):
         if batch is None:
             batch, batch_size = x.new_zeros(x.size(0), dtype=torch.long), 1
         elif batch_size is None:
-            count = batch.max() + 1
+            count = torch.nn.functional.pad(batch + 1, (1, 0)).max()  # There may be no node.
             batch_size = count if torch.jit.is_tracing() else count.item()  # type: ignore[assignment]
         self._batch = batch.long()
         sizes = self._batch.new_zeros([batch_size])  # type: ignore[list-item]
