@@ -21,7 +21,7 @@ SUFFIXES = {
     "gml": (".gml",),
 }
 OTHER_SUFFIXES = (
-    *(".d6", ".gexf", ".dot", ".gv", ".json", ".mtx", ".adjlist", ".lgl"),
+    *(".d6", ".gexf", ".dot", ".gv", ".json", ".mtx", ".adjlist", ".lgl", ".tgf"),
     *(".xlsx", ".xls", ".zip", ".bz2", ".xz", ".tar", ".tgz"),
 )
 BYTES_PER_NODE = 500  # Of a networkx graph and its copy.

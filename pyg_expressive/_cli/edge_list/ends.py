@@ -9,7 +9,8 @@ from pyg_expressive._cli.edge_list.table import Row, column
 from pyg_expressive._cli.edge_list.values import NUMBER, NUMBER_LIKE, read_column
 
 ROW_NUMBER = re.compile(r"(unnamed\d+)?")
-IDENTIFIER = re.compile(r"(edge|link|row|su)?(id|index|idx|no|nr|num|number|key)|edge|row|x")
+IDENTIFIER = re.compile(r"(e|edge|link|row|su)?(id|index|idx|no|nr|num|number|key)|edge|row|x")
+EDGE_NAME = re.compile(r"e(dge)?\d*")
 ATTRIBUTE = re.compile(
     r"(edge)?(weight|value|score|count|cost|length|distance|rating|type|kind|label|relation"
     r"|interaction|predicate|time|timestamp|date|year|layer|graph|graphid|w|t)"
@@ -126,6 +127,8 @@ def _check_third_column(rows: list[Row], used: list[int], strict: bool, notes: l
     if not all(third) or (is_number[2] and not (any(is_number[:2]) and _are_whole(third))):
         return
     a, b, c = (i + 1 for i in used)
+    if (odd := _odd_column(first, second, third)) is not None:
+        raise _two_readings(rows[0], f"{a},{b}", f"{a if odd else b},{c}")
     linked = not set(first).isdisjoint(second)
     follows = not set(second).isdisjoint(third)
     if is_number == [True, True, False]:
@@ -140,6 +143,7 @@ def _check_third_column(rows: list[Row], used: list[int], strict: bool, notes: l
             strict
             or (rows[0].text[0] == '"' and rows[0].text[-1] != '"')
             or not _are_simple(first, second)
+            or (not linked and len(rows) > 3 and _counts(first) and _are_simple(second, third))
             or (follows and not is_plain and _are_simple(second, third))
         )
     elif is_number[1]:
@@ -153,11 +157,45 @@ def _check_third_column(rows: list[Row], used: list[int], strict: bool, notes: l
         if not (likely := shared or not (linked or repeats)):
             return
     if likely:
-        raise ValueError(
-            f"line {rows[0].number}: in {rows[0].text[:40]!r} the ends may be columns {a},{b} or "
-            f"{rival}; say which with --columns, and pass --directed if the order matters"
-        )
+        raise _two_readings(rows[0], f"{a},{b}", rival)
     notes.append(f"if column {a} is no node but numbers the rows, pass --columns {rival}")
+
+
+def _odd_column(first: list[str], second: list[str], third: list[str]) -> int | None:
+    """Which of the first two columns is unlike a pair that the other forms with the third."""
+    kinds = [_kind(fields) for fields in (first, second, third)]
+    if kinds[0] == kinds[2] != kinds[1] and kinds[1] != "text":
+        return 1
+    if kinds[1] == kinds[2] and (
+        kinds[:2] == ["real", "whole"]
+        or (kinds[1] == "text" and len(first) > 1 and _counts(first))
+        or (_name_edges(first) and not any(EDGE_NAME.fullmatch(plain(name)) for name in second))
+    ):
+        return 0
+    return None
+
+
+def _kind(fields: list[str]) -> str:
+    if not all(map(NUMBER.fullmatch, fields)):
+        return "text"
+    return "whole" if _are_whole(fields) else "real"
+
+
+def _name_edges(fields: list[str]) -> bool:
+    """As ``e1``, ``e2`` do, or the ``e`` that starts each line in DIMACS."""
+    is_named = len(fields) > 1 and all(EDGE_NAME.fullmatch(plain(field)) for field in fields)
+    return is_named and (set(fields) == {"e"} or len(set(fields)) == len(fields))
+
+
+def _counts(fields: list[str]) -> bool:
+    return any(fields == [str(i + start) for i in range(len(fields))] for start in (0, 1))
+
+
+def _two_readings(row: Row, ends: str, rival: str) -> ValueError:
+    return ValueError(
+        f"line {row.number}: in {row.text[:40]!r} the ends may be columns {ends} or {rival}; "
+        f"say which with --columns, and pass --directed if the order matters"
+    )
 
 
 def _are_whole(fields: list[str]) -> bool:

@@ -26,6 +26,7 @@ OTHER_FORMATS = {
     r"%%?\s*MatrixMarket": "a Matrix Market file, which is not read",
     r"\*(vertices|network)\b": "a Pajek file, which is not read",
     r"(strict\s+)?(di)?graph\b[^,;]*\{$": "a DOT file, which is not read",
+    r"nodedef>": "a GDF file, which is not read",
     r"<\?xml|<graphml": "XML; pass --format graphml if it is GraphML",
     r"graph\s*\[|graph$": "GML; pass --format gml",
 }
@@ -33,9 +34,9 @@ TOTALS = ("total", "totals", "grandtotal", "sum", "count")
 KONECT = re.compile(r"%\s*(sym|asym|bip)\s+\w+")
 # What is left of another notation, if all first or all second names look like it.
 NOTATIONS = {
-    r"[(\[{][^)\]}]*|'[^']*": "the brackets or single quotes around the edges",
+    r"[(\[{<][^)\]}>]*|'[^']*": "the brackets or single quotes around the edges",
     r".*\w\s*(->|--|→|=>)\s*\w.*": "the arrows",
-    r"[\d.]+(\s+[\d.]+)+": "all but one kind of delimiter",
+    r"[\d.]+:?(\s+[\d.]+)+": "all but one kind of delimiter",
     r".*[:,;]": "all but one kind of delimiter",
 }
 
@@ -178,7 +179,8 @@ def _check_notation(first: Row, sources: list[str], targets: list[str]) -> None:
         what
         for pattern, what in NOTATIONS.items()
         for names, others in [(sources, targets), (targets, sources)]
-        if all(re.fullmatch(pattern, name) for name in names)
+        # A list that was pasted from code has no comma after its last line.
+        if all(re.fullmatch(pattern, name) for name in names[: max(len(names) - 1, 2)])
         and ("delimiter" not in what or not any(re.fullmatch(pattern, name) for name in others))
     ]
     # As in 'a,b,red;bold', which the semicolon would cut into 'a,b,red' and 'bold'.

@@ -161,9 +161,14 @@ def _is_numbered_header(first: Row, body: list[Row], nodes: set[str], notes: lis
     if num_edges == str(len(body)) and len(body) > 2 and all(map(WHOLE_NUMBER.fullmatch, nodes)):
         largest = max(map(float, nodes))
         counts = {f"{count:.0f}" for count in (len(nodes), largest, largest + 1)}
-        if len(set(sizes)) == 1 and sizes[0] in counts:
+        if len(set(sizes)) == 1 and (sizes[0] in counts or _exceeds(sizes[0], largest)):
             raise _undecided(first, "the numbers of nodes and edges")
     return False
+
+
+def _exceeds(count: str, largest: float) -> bool:
+    """A count of nodes includes the isolated ones."""
+    return count.isdecimal() and float(count) > largest
 
 
 def _stands_out(names: list[str], nodes: set[str]) -> bool:
