@@ -68,12 +68,12 @@ class Caller:
             return False
 
     def __call__(self, graphs: Sequence[Data]) -> Tensor:
-        batch = Batch.from_data_list([self._offered(graph) for graph in graphs])
+        batch = Batch.from_data_list(_promoted([self._offered(graph) for graph in graphs]))
         batch = batch.apply(self._convert)
         if batch.x is None and getattr(self.model, "in_channels", None) != 0:
             batch.x = batch.edge_index.new_ones(batch.num_nodes, 1, dtype=self.dtype or torch.float)
         with _default_dtype(self.dtype if self.dtype == torch.float64 else None):
-            out = self.model(batch) if self.takes_data else self._call_by_name(batch, len(graphs))
+            out = self._call(batch, len(graphs))
         if not isinstance(out, Tensor):
             raise TypeError(f"The model must return a tensor, got {type(out).__name__}")
         return out
@@ -115,6 +115,17 @@ class Caller:
         ]
         return copy.copy(graph).update(dict.fromkeys(unwanted)) if unwanted else graph
 
+    def _call(self, batch: Batch, batch_size: int) -> object:
+        try:
+            return self.model(batch) if self.takes_data else self._call_by_name(batch, batch_size)
+        except RuntimeError as error:
+            if self.dtype == torch.float64 and "float" in str(error).lower():
+                error.add_note(
+                    "The model is run in float64. If it casts with '.float()', let it cast with "
+                    "'.to(torch.get_default_dtype())'."
+                )
+            raise
+
     def _call_by_name(self, batch: Batch, batch_size: int) -> object:
         known = {**batch.to_dict(), "batch_size": batch_size}
         inputs = (batch.x, batch.edge_index) if self.takes_arcs else (batch.x,)
@@ -126,6 +137,14 @@ class Caller:
 
     def _convert(self, value: Tensor) -> Tensor:
         return value.to(self.device, self.dtype if value.is_floating_point() else None)
+
+
+def _promoted(graphs: list[Data]) -> list[Data]:
+    """Collated with another graph's float32 features, long integers would be rounded."""
+    for key, value in graphs[0].items():
+        if isinstance(value, Tensor) and len({g[key].is_floating_point() for g in graphs}) > 1:
+            graphs = [copy.copy(graph).update({key: graph[key].double()}) for graph in graphs]
+    return graphs
 
 
 @contextlib.contextmanager

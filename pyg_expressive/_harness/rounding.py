@@ -1,7 +1,6 @@
 """How far real features may be from the values that they stand for."""
 
 import copy
-import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,20 +12,24 @@ from torch_geometric.data import Data
 SAME_LABEL = 64
 
 
-def precision(values: Tensor) -> float:
-    """The epsilon of the dtype that the values were computed in, before any cast to float64."""
-    if (
-        values.dtype == torch.float64
-        and (values.float() == values).logical_or(values.isnan()).all()
-    ):
-        return torch.finfo(torch.float32).eps
-    return torch.finfo(values.dtype).eps
+def precision(values: Tensor) -> Tensor:
+    """The epsilon of the dtype that each value was computed in, before any cast to float64.
+
+    Float32 encodings are often joined to float64 features, so the values need not agree.
+    """
+    epsilon = torch.full_like(values, torch.finfo(values.dtype).eps, dtype=torch.float64)
+    if values.dtype == torch.float64:
+        fits = (values.float() == values) | values.isnan()
+        # Among whole numbers too long for float32, some fit it by chance.
+        fits &= fits.all() | (values.frac() != 0)
+        epsilon[fits] = torch.finfo(torch.float32).eps
+    return epsilon
 
 
 def is_rounded(values: Tensor) -> Tensor:
     """False for counts, ids and short fractions such as 0.25, which no rounding has touched."""
     epsilon, values = precision(values), values.double()
-    half_the_digits = 2.0 ** math.ceil(-math.log2(epsilon) / 2)
+    half_the_digits = (-epsilon.log2() / 2).ceil().exp2()
     short = (values.frexp().mantissa * half_the_digits).frac() == 0
     whole = values.frac() == 0
     # Among large fractions, some are whole by chance.
@@ -39,7 +42,8 @@ def rounded_attributes(graphs: list[Data], keys: Iterable[str]) -> dict[str, flo
     joined = {
         key: _joined(graphs, key) for key in keys if all(_is_real(g.get(key)) for g in graphs)
     }
-    return {key: precision(values) for key, values in joined.items() if is_rounded(values).any()}
+    found = {key: precision(values)[is_rounded(values)] for key, values in joined.items()}
+    return {key: float(epsilons.max()) for key, epsilons in found.items() if len(epsilons)}
 
 
 def with_other_rounding(graphs: list[Data], keys: Iterable[str]) -> list[Data]:
@@ -70,8 +74,12 @@ def _map_values(graphs: list[Data], keys: Iterable[str], change: Callable) -> li
         values, places = joined.unique(return_inverse=True)
         sizes = joined[joined.isfinite() & (joined != 0)].abs().double()
         # A value near zero is often a difference, and has the error of what was subtracted.
-        errors = precision(joined) * (values.double().abs().nan_to_num(0, 0) + sizes.median()) / 2
-        changed = change(values.double(), errors, is_rounded(values))[places]
+        rounded, epsilon = is_rounded(values), precision(values)
+        # An exact value, such as 0.25, meets its neighbours with their precision.
+        if rounded.any():
+            epsilon[~rounded] = epsilon[rounded].max()
+        errors = epsilon * (values.double().abs().nan_to_num(0, 0) + sizes.median()) / 2
+        changed = change(values.double(), errors, rounded)[places]
         parts = changed.split([graph[key].numel() for graph in graphs])
         for graph, part in zip(graphs, parts, strict=True):
             graph[key] = part.view(graph[key].shape).to(graph[key].device)

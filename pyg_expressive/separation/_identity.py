@@ -2,8 +2,9 @@
 
 import contextlib
 import hashlib
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import networkx as nx
@@ -21,6 +22,9 @@ from pyg_expressive.wl import WLTest
 
 # Well over the rounding of another machine, as a share of the largest output.
 TOLERANCE = 1e-6
+OF_TRANSFORM = "transform:"
+# A transform's results are kept as this many sums for each attribute.
+NUM_SUMS = 7
 
 
 class Identity:
@@ -29,7 +33,7 @@ class Identity:
     Args:
         separator: A test is known by its name alone.
         pairs: The dataset's pairs, under the keys of their records.
-        transform: Applied to the samples.
+        transform: Applied to the samples. Beside a test or a family, it is known by its results.
         trained: Whether it matters what the model does in training.
     """
 
@@ -41,9 +45,8 @@ class Identity:
         trained: bool,
     ):
         self.separator, self.trained = separator, trained
-        # A family's probe is built for the labels that it finds, so one without any stands for it.
         self.is_named = isinstance(separator, (WLTest, Family))
-        self.pairs, self.transform = ({}, None) if self.is_named else (pairs, transform)
+        self.pairs, self.transform = pairs, transform
 
     def layers(self) -> str:
         """The key of release 0.1.0: a name that changes with the layers and the first weights."""
@@ -58,17 +61,14 @@ class Identity:
 
     def outputs(self, wanted: Iterable[str] = ()) -> dict[str, list[float]]:
         """On an uneven graph, and on a pair: one of the ``wanted``, or else the smallest."""
-        if isinstance(self.separator, WLTest):
-            return {}
-        outputs = {}
-        by_size = sorted(self.pairs, key=lambda key: sum(g.num_nodes for g in self.pairs[key]))
-        example = self.pairs[by_size[0]][0] if by_size else Data()
-        sample = _uneven_graph(example)
-        # Whatever the error, a model that needs more than this graph has is known by the pair.
-        with contextlib.suppress(Exception):
-            outputs[f"sample:{digest_graphs([sample])}"] = self._run([sample])
-        for key in ([key for key in by_size if key in wanted] or by_size)[:1]:
-            outputs[key] = self._run(self.pairs[key])
+        if not self.is_named:
+            return _on_samples(self._run, self.pairs, wanted)
+        # A family's probe is built for the labels that it finds, so one without any stands for it.
+        outputs = _on_samples(self._run, {}, ()) if isinstance(self.separator, Family) else {}
+        if self.transform is not None:
+            wanted = [key.removeprefix(OF_TRANSFORM) for key in wanted]
+            results = _on_samples(self._run_transform, self.pairs, wanted)
+            outputs |= {OF_TRANSFORM + key: values for key, values in results.items()}
         return outputs
 
     def _build(self) -> torch.nn.Module:
@@ -81,9 +81,9 @@ class Identity:
         with seeded(0):
             model = self._build()
             # Training depends on the precision, and on which weights it may move.
-            free = [w.element_size() for w in model.parameters() if w.requires_grad]
+            free = [w.dtype.itemsize for w in model.parameters() if w.requires_grad]
             call = Caller(model.double().eval(), torch.float64)
-            graphs = [transformed(graph, self.transform) for graph in graphs]
+            graphs = [transformed(g, None if self.is_named else self.transform) for g in graphs]
             outputs = [call([graph]) for graph in graphs]
             if self.trained:
                 # Two graphs, since a batch norm of the readouts cannot train on one.
@@ -94,6 +94,32 @@ class Identity:
         if self.trained:
             values = torch.cat([values, values.nan_to_num().abs().amax(0, True) / (1 + sum(free))])
         return values.tolist()
+
+    def _run_transform(self, graphs: list[Data]) -> list[float]:
+        """Its repr is not enough: PyG's ``AddRandomWalkPE(8)`` prints without the 8."""
+        with seeded(0):
+            graphs = [transformed(graph, self.transform) for graph in graphs]
+        tensors = [v for graph in graphs for _, v in sorted(graph.items()) if isinstance(v, Tensor)]
+        sums = []
+        for tensor in tensors:
+            values = tensor.detach().to_dense().cpu().double().flatten().asinh()
+            rows = torch.nn.functional.pad(values, (0, NUM_SUMS - len(values) % NUM_SUMS))
+            sums += [math.log1p(len(values)), *rows.view(-1, NUM_SUMS).nanmean(0).tolist()]
+        return sums
+
+
+def _on_samples(
+    run: Callable[[list[Data]], list[float]], pairs: dict[str, list[Data]], wanted: Iterable[str]
+) -> dict[str, list[float]]:
+    outputs = {}
+    by_size = sorted(pairs, key=lambda key: sum(graph.num_nodes for graph in pairs[key]))
+    sample = _uneven_graph(pairs[by_size[0]][0] if by_size else Data())
+    # Whatever the error, a model that needs more than this graph has is known by the pair.
+    with contextlib.suppress(Exception):
+        outputs[f"sample:{digest_graphs([sample])}"] = run([sample])
+    for key in ([key for key in by_size if key in wanted] or by_size)[:1]:
+        outputs[key] = run(pairs[key])
+    return outputs
 
 
 def same_outputs(first: list[float], second: list[float]) -> bool:

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from pyg_expressive.separation._identity import Identity, same_outputs
+from pyg_expressive.separation._identity import OF_TRANSFORM, Identity, same_outputs
 
 
 class Journal:
@@ -58,8 +58,10 @@ class Journal:
         stored = self.header.get("outputs")
         outputs = identity.outputs(stored) if stored else {}
         shared = [key for key in outputs if stored and key in stored]
-        if not all(same_outputs(self.header["outputs"][key], outputs[key]) for key in shared):
-            raise self._refusal("separator (with the same seed, this one gives other outputs)")
+        for key in shared:
+            if not same_outputs(self.header["outputs"][key], outputs[key]):
+                what = "transform" if key.startswith(OF_TRANSFORM) else "separator"
+                raise self._refusal(f"{what} (with the same seed, this one gives other outputs)")
         if shared and not identity.is_named:
             return
         saved, layers = str(self.header["settings"].get("separator")), identity.layers()

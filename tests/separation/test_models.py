@@ -187,3 +187,20 @@ def test_every_separator_reads_a_loader(separator):
 def test_structure_that_a_network_would_miss_is_refused(extra, cause):
     with pytest.raises(ValueError, match=cause):
         partition("MPNN", Data(num_nodes=2, **extra))
+
+
+def test_float32_values_keep_their_rounding_beside_float64_ones():
+    third = torch.tensor(1 / 3)
+    values = [third.item(), third.nextafter(torch.tensor(1.0)).item(), 0.4]
+    graphs = [Data(torch.tensor([[value, 0.1]], dtype=torch.float64)) for value in values]
+    assert partition(lambda: Function(lambda data: data.x), graphs).classes.tolist() == [0, 0, 1]
+
+
+def test_long_integers_reach_a_model_whole_beside_float32_features():
+    graphs = [Data(torch.tensor([[value]])) for value in (2**24, 2**24 + 1, 0.5)]
+    assert partition(lambda: Function(lambda data: data.x), graphs).num_classes == 3
+
+
+def test_a_cast_to_float32_is_named_as_the_cause():
+    with pytest.raises(RuntimeError, match="run in float64"):
+        by_value([1.0], lambda data: data.x.float() @ data.x)

@@ -125,3 +125,22 @@ def test_a_file_is_refused_under_another_transform(path, computed):
         evaluate_brec("1-WL", PAIRS, resume=path, transform=transform)
         with pytest.raises(ValueError, match="another transform"):
             evaluate_brec("1-WL", PAIRS, resume=path, transform=other)
+
+
+@pytest.mark.parametrize("separator", ["1-WL", "MPNN"])
+def test_transforms_that_print_alike_are_told_apart(path, computed, separator):
+    short, long = (T.AddRandomWalkPE(length, attr_name=None) for length in (2, 8))
+    for _ in range(2):
+        evaluate_brec(separator, PAIRS[2:], resume=path, transform=short)
+    assert len(computed) == 1
+    with pytest.raises(ValueError, match="another transform"):
+        evaluate_brec(separator, PAIRS[2:], resume=path, transform=long)
+
+
+@pytest.mark.parametrize("protocol", ["noise", "trained"])
+def test_a_model_with_lazy_weights_resumes(path, computed, protocol):
+    for _ in range(2):
+        evaluate_brec(
+            lambda: MPNN(-1, 8, 1, 16, level="graph"), PAIRS[2:], protocol=protocol, resume=path
+        )
+    assert len(computed) == 1
