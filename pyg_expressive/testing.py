@@ -30,7 +30,7 @@ from pyg_expressive._harness.caller import Caller
 from pyg_expressive._harness.graphs import UNITS, Transform, as_graph_list, count_rows
 from pyg_expressive._harness.inputs import Inputs
 from pyg_expressive._harness.rounding import rounded_attributes
-from pyg_expressive._harness.seeds import seeded
+from pyg_expressive._harness.seeds import making_a_model, seeded
 
 __all__ = ["assert_batch_independent", "assert_equivariant", "assert_invariant"]
 
@@ -191,7 +191,8 @@ def _prepared(
         if not isinstance(model, torch.nn.Module):
             yield Caller(model, None), inputs
             return
-        module = copy.deepcopy(model).double().eval()
+        with making_a_model():
+            module = copy.deepcopy(model).double().eval()
         call = Caller(module, torch.float64)
         call(inputs.graphs[:1])  # Gives lazy parameters their shapes.
         for parameter in module.parameters():

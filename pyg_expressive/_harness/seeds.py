@@ -36,3 +36,18 @@ def seeded(seed: int) -> Iterator[None]:
         random.seed(seed)
         np.random.seed(seed % 2**32)
         yield
+
+
+@contextlib.contextmanager
+def making_a_model() -> Iterator[None]:
+    """Unseeds Python's generator while a model is built or copied.
+
+    PyG's ``Sequential`` names its compiled ``forward`` by a draw from it, and takes over the one of
+    any earlier model that drew the same name.
+    """
+    state = random.getstate()
+    random.seed()
+    try:
+        yield
+    finally:
+        random.setstate(state)

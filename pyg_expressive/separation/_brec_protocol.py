@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 
 from pyg_expressive._harness.caller import Caller
 from pyg_expressive._harness.inputs import Inputs
+from pyg_expressive._harness.seeds import making_a_model
 from pyg_expressive.separation._noise import UnreliableModelError
 
 NUM_OUTPUTS = 16
@@ -34,7 +35,9 @@ def train_and_test(
     model.eval()
     with torch.no_grad():
         if pair.has_doubts(call, besides=("pair", "part")):
-            _check_copies(Caller(copy.deepcopy(model).double(), torch.float64), pair)
+            with making_a_model():
+                double = copy.deepcopy(model).double()
+            _check_copies(Caller(double, torch.float64), pair)
         embed = functools.partial(_embed, call, call.can_batch(pair.graphs))
     batches = _relabelled_batches(pair, 0, 1)
     _train(model, embed, batches)

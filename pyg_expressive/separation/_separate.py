@@ -14,7 +14,7 @@ from pyg_expressive._harness.caller import Caller
 from pyg_expressive._harness.graphs import UNITS, Transform, as_graph_list, count_rows
 from pyg_expressive._harness.inputs import Inputs
 from pyg_expressive._harness.rounding import rounded_attributes, without_rounding
-from pyg_expressive._harness.seeds import seeded
+from pyg_expressive._harness.seeds import making_a_model, seeded
 from pyg_expressive.separation._chain import Probes
 from pyg_expressive.separation._families import Family, parse_separator
 from pyg_expressive.separation._family_input import recode
@@ -237,7 +237,8 @@ def resolve_separator(separator: Separator) -> WLTest | Family | Builder:
 
 
 def build_model(build: Builder) -> torch.nn.Module:
-    model = build()
+    with making_a_model():
+        model = build()
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"'separator' must return a torch.nn.Module, got {type(model).__name__}")
     return model

@@ -9,6 +9,7 @@ from torch_geometric.nn import GIN, Sequential, global_add_pool, global_mean_poo
 
 from pyg_expressive.datasets import CSL
 from pyg_expressive.separation import UnreliableModelError, partition
+from pyg_expressive.testing import assert_equivariant
 
 
 def pooled_gin(pool=global_add_pool):
@@ -204,3 +205,15 @@ def test_long_integers_reach_a_model_whole_beside_float32_features():
 def test_a_cast_to_float32_is_named_as_the_cause():
     with pytest.raises(RuntimeError, match="run in float64"):
         by_value([1.0], lambda data: data.x.float() @ data.x)
+
+
+def test_sequentials_made_under_one_seed_each_keep_their_own_forward():
+    def builder(call):
+        return lambda: Sequential("x, edge_index, pos", [(torch.nn.Identity(), call)])
+
+    graph = Data(torch.tensor([[1.0], [2.0]]), pos=torch.ones(2, 1))
+    by_x, by_pos = builder("x -> x"), builder("pos -> x")
+    assert [partition(b, graph, level="node").num_classes for b in (by_x, by_pos)] == [2, 1]
+    assert_equivariant(by_x(), graph)
+    with pytest.raises(AssertionError, match="the same output"):
+        assert_equivariant(by_pos(), graph)
