@@ -19,6 +19,15 @@ def keeps_width(aggr: Any) -> bool:
     return isinstance(aggr, str) and aggr in ("sum", "add", "mean", "max", "min", "std", "var")
 
 
+@on_plain_indices
+def _check_ends(pairs: Tensor, num_sources: int, num_targets: int) -> None:
+    if num_sources == num_targets:
+        check_in_range("edge_index", pairs, num_sources)
+    else:
+        check_in_range("edge_index", pairs[0], num_sources)
+        check_in_range("edge_index", pairs[1], num_targets)
+
+
 class MPNNConv(MessagePassing):
     r"""The general message passing layer. A stack of them separates what 1-WL does.
 
@@ -178,9 +187,7 @@ class MPNNConv(MessagePassing):
         if given[0] is None and self._widths[0] > 1:
             raise ValueError(f"'x' is None, which needs in_channels=0, not {self.in_channels}")
         ends = []
-        for features, width, count, nodes in zip(
-            given, self._widths, size or (None, None), pairs.unbind(), strict=True
-        ):
+        for features, width, count in zip(given, self._widths, size or (None, None), strict=True):
             if features is None:
                 if count is None:
                     raise ValueError("'x' is None, so 'size' must say how many nodes there are")
@@ -195,10 +202,10 @@ class MPNNConv(MessagePassing):
                 raise ValueError(
                     f"'x' has {features.size(1)} channels, but 'in_channels' is {self.in_channels}"
                 )
-            # Reading the indices would break a compiled graph, which checks bounds itself.
-            if not is_tracing():
-                on_plain_indices(check_in_range)("edge_index", nodes, len(features))
             ends.append(features)
+        # Reading the indices would break a compiled graph, which checks bounds itself.
+        if not is_tracing():
+            _check_ends(pairs, ends[0].size(0), ends[1].size(0))
         return ends
 
     def __repr__(self) -> str:

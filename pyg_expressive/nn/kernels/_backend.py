@@ -15,7 +15,8 @@ BACKENDS = ("auto", "torch", "triton")
 
 
 def backend() -> str:
-    name = os.environ.get(BACKEND_VARIABLE, "").strip().lower() or "auto"
+    if not (name := os.environ.get(BACKEND_VARIABLE, "").strip().lower()):
+        return "auto"
     check_choice(BACKEND_VARIABLE, name, BACKENDS)
     if name == "triton" and not _has_triton():
         raise ImportError(
@@ -32,7 +33,7 @@ def _has_triton() -> bool:
 
 def _is_interpreting() -> bool:
     """Triton's interpreter runs its kernels on the CPU's tensors, for tests."""
-    return backend() == "triton" and os.environ.get("TRITON_INTERPRET") == "1"
+    return os.environ.get("TRITON_INTERPRET") == "1"
 
 
 def is_enabled() -> bool:
@@ -42,7 +43,9 @@ def is_enabled() -> bool:
 
 def is_accelerated(tensor: Tensor) -> bool:
     """Whether to spend memory on making fewer operations. The CPU can stand in for a device."""
-    return not tensor.is_cpu or backend() == "torch" or _is_interpreting()
+    if not tensor.is_cpu or (name := backend()) == "torch":
+        return True
+    return name == "triton" and _is_interpreting()
 
 
 def is_triton_memory(tensor: Tensor) -> bool:

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from pyg_expressive._graph import check_choice, check_tensor
+from pyg_expressive.nn._modes import is_plain_backward
 from pyg_expressive.nn.ops._contraction import contract, num_output_rows
 from pyg_expressive.nn.ops._reduce import LINEAR_AGGRS, SIZE_EXPONENTS
 from pyg_expressive.nn.tuples import (
@@ -109,7 +110,9 @@ class _Contraction(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         setting, needed = ctx.setting, ctx.needs_input_grad[1:]
-        return None, *_gradients(setting.run, setting.target, ctx.saved_tensors, grad, needed)
+        unrecorded = functools.partial(contract, setting.plan, setting.exponent)
+        run = unrecorded if is_plain_backward(grad) else setting.run
+        return None, *_gradients(run, setting.target, ctx.saved_tensors, grad, needed)
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Tensor) -> Tensor:

@@ -37,19 +37,11 @@ def sum_messages(
     ):
         return None
     ends = conv.receivers_and_senders(arcs.index)
-    # A compiled model checks no arcs, yet may run a layer eagerly, as it does to checkpoint.
-    if not all(map(_are_rows_of, ends, (at_i, at_j))):
-        return None
     return _SumOfMessages.apply(at_i, at_j, at_arc, *ends, is_exact_gelu(conv.act))
 
 
-def _are_rows_of(index: Tensor, rows: Tensor) -> bool:
-    # Read without their sign, negative numbers are too large.
-    return not (index.numpy().view("uint64") >= rows.size(0)).any()
-
-
 class _SumOfMessages(torch.autograd.Function):
-    """The default messages of :class:`MPNNConv` and their sum, in one pass over checked arcs."""
+    """The default messages of :class:`MPNNConv` and their sum, in one pass over the arcs."""
 
     @staticmethod
     def forward(
@@ -64,7 +56,7 @@ class _SumOfMessages(torch.autograd.Function):
         from pyg_expressive.nn.kernels.cpu._message_kernel import add_messages
 
         ctx.save_for_backward(at_i, at_j, at_arc, receivers, senders)
-        out = at_i.new_zeros(at_i.shape)
+        out = at_i.new_empty(at_i.shape)
         ctx.smooth = smooth
         add_messages(smooth, at_i, at_j, at_arc, receivers, senders, out)
         return out
@@ -83,7 +75,7 @@ class _SumOfMessages(torch.autograd.Function):
 
             grads = gradients_by_formula(formula, saved[:3], ctx.needs_input_grad[:3], grad)
             return *grads, None, None, None
-        grad_i, grad_j = at_i.new_zeros(at_i.shape), at_j.new_zeros(at_j.shape)
+        grad_i, grad_j = at_i.new_empty(at_i.shape), at_j.new_empty(at_j.shape)
         grad_arc = None if at_arc is None else at_arc.new_empty(at_arc.shape)
         add_gradients(ctx.smooth, *saved, grad, grad_i, grad_j, grad_arc)
         return grad_i, grad_j, grad_arc, None, None, None

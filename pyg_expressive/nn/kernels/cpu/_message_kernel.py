@@ -18,17 +18,36 @@ Array = np.ndarray
 
 
 def add_messages(smooth: bool, *tensors: Tensor | None) -> None:
-    _run(_messages, _all_messages, smooth, tensors)
+    arrays = as_arrays(*tensors)
+    # A compiled model checks no arcs, yet may run a layer eagerly, as it does to checkpoint.
+    if not (_are_rows(arrays[3], len(arrays[0])) and _are_rows(arrays[4], len(arrays[1]))):
+        raise IndexError("'edge_index' is out of range")
+    _run(_messages, _all_messages, smooth, arrays)
 
 
 def add_gradients(smooth: bool, *tensors: Tensor | None) -> None:
-    _run(_gradients, _all_gradients, smooth, tensors)
+    _run(_gradients, _all_gradients, smooth, as_arrays(*tensors))
 
 
-def _run(one_part: Any, all_parts: Any, smooth: bool, tensors: tuple[Tensor | None, ...]) -> None:
-    arrays = as_arrays(*tensors)
-    steps = arrays[0].shape[1] * len(arrays[3]) * (8 if smooth else 1)
+def _run(one_part: Any, all_parts: Any, smooth: bool, arrays: list[Any]) -> None:
+    steps = arrays[0].shape[1] * len(arrays[3]) * (8 if smooth else 2)
     run_in_parts(one_part, all_parts, steps, *arrays, smooth)
+
+
+@vector_kernel
+def _are_rows(index: Array, num_rows: int) -> bool:
+    inside = True
+    for row in index:
+        inside &= (row >= 0) & (row < num_rows)
+    return inside
+
+
+@vector_kernel
+def _clear(rows: Array, first: int, stop: int) -> None:
+    """By the thread that adds to them next, so that they are in its cache."""
+    own = rows[first:stop].reshape(-1)
+    for i in range(own.size):
+        own[i] = 0
 
 
 @vector_kernel
@@ -39,6 +58,7 @@ def _messages(
     prefer_wide_vectors()
     zero = out.dtype.type(0)
     first, stop = len(at_i) * part // parts, len(at_i) * (part + 1) // parts
+    _clear(out, first, stop)
     for arc in range(len(receivers)):
         i, j = receivers[arc], senders[arc]
         if first <= i < stop:
@@ -64,6 +84,8 @@ def _gradients(
     passed = np.empty(channels, grad.dtype)
     first_i, stop_i = len(at_i) * part // parts, len(at_i) * (part + 1) // parts
     first_j, stop_j = len(at_j) * part // parts, len(at_j) * (part + 1) // parts
+    _clear(grad_i, first_i, stop_i)
+    _clear(grad_j, first_j, stop_j)
     for arc in range(len(receivers)):
         i, j = receivers[arc], senders[arc]
         owns_i, owns_j = first_i <= i < stop_i, first_j <= j < stop_j

@@ -4,6 +4,7 @@ Row by row: the terms of one row are listed in scratch space and summed in regis
 has a row for each term. A gradient is the same sum with two positions of the factors exchanged.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,8 @@ from pyg_expressive.nn.tuples import SparsePlan
 Array = np.ndarray
 # A hub's children are searched, and not walked, once they outnumber the others' by this much.
 _LOPSIDED = 8
+# For code that allocates nothing. Counting references to its arrays would cost more than the sums.
+_uncounted = functools.partial(kernel, _nrt=False)
 
 
 def contract_into(out: Tensor, others: Sequence[Tensor], plan: SparsePlan, target: int) -> None:
@@ -75,13 +78,13 @@ _write_one_vector = _term_sum(WIDEST_VECTOR)
 _write_four_vectors = _term_sum(4 * WIDEST_VECTOR)
 
 
-@kernel
+@_uncounted
 def _swapped(swaps: Array, row: int, a: int, b: int) -> int:
     low, high = min(a, b), max(a, b)
     return row if a == b else swaps[high * (high - 1) // 2 + low, row]
 
 
-@kernel
+@_uncounted
 def _child(ptr: Array, last: Array, parent: int, node: int) -> int:
     """The row of a parent followed by a node, or -1."""
     low, high = ptr[parent], ptr[parent + 1] - 1
@@ -96,17 +99,24 @@ def _contract_part(
     out: Array, factors: tuple[Array, ...], ptr: Array, parent: Array, last: Array, swaps: Array,
     target: int, part: int, parts: int,
 ) -> None:  # fmt: skip
-    k, channels, lanes = len(factors), out.shape[1], WIDEST_VECTOR // out.itemsize
     begin, end = len(out) * part // parts, len(out) * (part + 1) // parts
     longest = 0
     for row in range(begin, end):
         longest = max(longest, ptr[parent[row] + 1] - ptr[parent[row]])
-    terms = np.empty((longest + 1, k), np.int64)
+    terms = np.empty((longest + 1, len(factors)), np.int64)
     # For each node, its latest row as a child. Rows ascend, so older ones need no clearing.
     slot = np.empty(last[-1] + 1, np.int64)
     for node in range(len(slot)):
         slot[node] = -1
+    _contract_rows(out, factors, ptr, parent, last, swaps, target, begin, end, terms, slot)
 
+
+@_uncounted
+def _contract_rows(
+    out: Array, factors: tuple[Array, ...], ptr: Array, parent: Array, last: Array, swaps: Array,
+    target: int, begin: int, end: int, terms: Array, slot: Array,
+) -> None:  # fmt: skip
+    k, channels, lanes = len(factors), out.shape[1], WIDEST_VECTOR // out.itemsize
     own = -1
     for row in range(begin, end):
         if parent[row] != own:

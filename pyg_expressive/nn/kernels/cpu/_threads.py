@@ -13,6 +13,8 @@ from torch import Tensor
 
 # Not every threading layer of numba takes two callers at once.
 _IN_USE = threading.Lock()
+# numba keeps a thread count for each calling thread.
+_POOL = threading.local()
 # Below this many multiplications, waking the threads costs more than they save.
 MIN_PARALLEL_STEPS = 200_000
 
@@ -31,15 +33,21 @@ def run_in_parts(
     if threads == 1 or steps < MIN_PARALLEL_STEPS:
         one_part(*arguments, 0, 1)
         return
+    with _IN_USE:
+        if getattr(_POOL, "threads", None) != threads:
+            _POOL.parts, _POOL.threads = _size_pool(threads), threads
+        all_parts(*arguments, _POOL.parts)
+
+
+def _size_pool(threads: int) -> int:
     import numba
 
-    with _IN_USE:
-        parts = min(threads, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-        start_method = multiprocessing.get_start_method(allow_none=True)
-        numba.set_num_threads(parts)
-        # Starting numba's pool makes a lock, which takes the choice of a start method from users.
-        multiprocessing.set_start_method(start_method, force=True)
-        # It also overwrites the thread count that it shares with torch.
-        if torch.get_num_threads() != threads:
-            torch.set_num_threads(threads)
-        all_parts(*arguments, parts)
+    parts = min(threads, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    start_method = multiprocessing.get_start_method(allow_none=True)
+    numba.set_num_threads(parts)
+    # Starting numba's pool makes a lock, which takes the choice of a start method from users.
+    multiprocessing.set_start_method(start_method, force=True)
+    # It also overwrites the thread count that it shares with torch.
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
+    return parts
