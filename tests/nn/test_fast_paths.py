@@ -24,6 +24,7 @@ from pyg_expressive.nn import (
     NodeReadout,
     PairReadout,
     TupleLayout,
+    TupleLift,
 )
 from pyg_expressive.nn._modules import Function
 from pyg_expressive.nn.kernels.cpu import _fused_layer
@@ -82,6 +83,23 @@ def test_pieces_do_not_change_the_result(act, piece_rows, sizes):
     assert "Fused" in fast.grad_fn.name()
     slow = definitions.fgnn_conv(conv, h, layout)
     assert_same_values_and_gradients(fast, slow, [h, *conv.parameters()])
+
+
+@pytest.mark.parametrize("piece_rows", [1, 7, 1000])
+@pytest.mark.parametrize("k", [2, 3])
+def test_strips_of_a_sparse_layer_do_not_change_the_result(k, piece_rows, monkeypatch):
+    batch = random_batch([6, 4])
+    layout = TupleLift(k, radius=1)(None, batch.edge_index, None, batch.batch)[1]
+    conv, h = randomized(FGNNConv(2, 3, k, aggr="sqrt")), state(layout, k, 2)
+    monkeypatch.setattr(_fused_layer, "PIECE_BYTES", piece_rows * 3 * 8)
+    fast = conv(h, layout)
+    assert "Fused" in fast.grad_fn.name()
+    with torch.no_grad():
+        torch.testing.assert_close(conv(h, layout), fast)
+    with monkeypatch.context() as patch:
+        patch.setenv("PYG_EXPRESSIVE_BACKEND", "torch")
+        plain = conv(h, layout)
+    assert_same_values_and_gradients(fast, plain, [h, *conv.parameters()])
 
 
 @pytest.mark.parametrize("frozen", ["nothing", "input", "factors", "update"])

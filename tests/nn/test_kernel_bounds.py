@@ -34,9 +34,10 @@ star = torch.stack([torch.zeros(40, dtype=torch.long), torch.arange(1, 41)])
 for k, channels, at_end in itertools.product([2, 3], [16, 19, 67], [False, True]):
     layout = TupleLift(k, radius=1)(None, star, num_nodes=42)[1]
     out, *others = (guarded(layout.num_rows(k), channels, at_end) for _ in range(k + 1))
+    scale = guarded(layout.num_rows(k), 1, at_end).fill_(2)
     for target in range(k + 1):
-        _sparse_product.contract_into(out.zero_(), others, layout.plan(k), target)
-        print(bool((out == layout.num_terms(k)).all()))
+        _sparse_product.contract_into(out.zero_(), others, layout.plan(k), target, scale)
+        print(bool((out == 2 * layout.num_terms(k)).all()))
 """
 
 OTHER_KERNELS = """

@@ -122,10 +122,12 @@ class Footprint:
         if (piece := rows_fused_at_once(conv, self.x, model.hidden_channels)) is None:
             kept += (k + 1) * (1 + act_input) + k + 2
             return _States(kept, 2 if self.training else k + 5 + act_input)
-        at_once = 3 if self.training else k + 1 + act_input
+        at_once, in_strips = (2, 1) if self.training else (k + 1, act_input)
         if self.state_bytes < _NARROWEST_ROW:
             at_once += k * _NARROWEST_ROW // self.state_bytes
-        working = 2 + at_once * min(1, max(largest, piece) / rows)
+        working = (
+            2 + at_once * min(1, max(largest, piece) / rows) + in_strips * min(1, piece / rows)
+        )
         return _States(kept + 2 * k + 2, working if self.training else max(3, working))
 
     def _readout_bytes(self) -> int:

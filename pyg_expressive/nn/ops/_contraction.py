@@ -29,9 +29,9 @@ def contract(plan: Plan, exponent: float, target: int, others: Sequence[Tensor])
     dtype, k = others[0].dtype, len(others)
     others = [other.to(torch.promote_types(dtype, torch.float32)) for other in others]
     scale = plan.num_terms.clamp(min=1).to(others[0].dtype).pow_(-exponent) if exponent else None
+    if (fast := kernels.contract_sparse(plan, scale, target, others)) is not None:
+        return fast.to(dtype)
     if scale is not None and target < k:
         others[-1] = others[-1] * scale
-    out = kernels.contract_sparse(plan, target, others)
-    if out is None:
-        out = contract_terms(plan, target, others, num_output_rows(plan, target, others))
+    out = contract_terms(plan, target, others, num_output_rows(plan, target, others))
     return (out.mul_(scale) if scale is not None and target == k else out).to(dtype)

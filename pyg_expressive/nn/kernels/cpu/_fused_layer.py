@@ -1,7 +1,8 @@
 """A whole folklore layer of perceptrons on the CPU, where memory traffic is the cost.
 
 The batch goes through in pieces whose intermediates stay in the cache, and each piece's output and
-gradient are written straight to their place.
+gradient are written straight to their place. The product needs whole graphs, so where a piece is
+larger than that, the perceptrons take it in strips of rows.
 """
 
 import functools
@@ -46,7 +47,7 @@ def fusable_networks(
 
 
 def piece_rows(h: Tensor, networks: Sequence[Perceptron]) -> int:
-    return PIECE_BYTES // (networks[0].out_channels * h.element_size())
+    return max(1, PIECE_BYTES // (networks[0].out_channels * h.element_size()))
 
 
 def fused_layer(h: Tensor, networks: Sequence[Perceptron], product: Product) -> Tensor:
@@ -62,19 +63,23 @@ class _FusedLayer(torch.autograd.Function):
     def forward(ctx: Any, setting: Any, h: Tensor, *parameters: Any) -> Tensor:
         (*factors, update), (plan, exponent, contract, _), training = ctx.setting = setting
         k = len(factors)
-        ctx.pieces = list(_pieces(plan, k, piece_rows(h, factors)))
+        ctx.max_rows = piece_rows(h, factors)
+        ctx.pieces = list(_pieces(plan, k, len(h), ctx.max_rows))
         out = h.new_empty(len(h), update.out_channels)
         kept: list[Tensor] = []
         hidden = kept if training else None
         for rows, piece in ctx.pieces:
-            values = []
-            for factor in factors:
-                values.append(factor.forward(h[rows], kept=hidden))
-                kept += values[-1:] if training else []
+            cut = functools.partial(_strips, ctx.max_rows, h[rows])
+            values = [h.new_empty(rows.stop - rows.start, f.out_channels) for f in factors]
+            for factor, value in zip(factors, values, strict=True):
+                for own, target in cut(value):
+                    factor.forward(own, out=target, kept=hidden)
             product = contract(piece, exponent, k, values)
-            kept += [product] if training else []
-            del values
-            update.forward(h[rows], product, out=out[rows], kept=hidden)
+            if training:
+                kept += [*values, product]
+            values.clear()
+            for own, sums, target in cut(product, out[rows]):
+                update.forward(own, sums, out=target, kept=hidden)
         ctx.save_for_backward(h, out if update.needs_output else None, *parameters, *kept)
         return out
 
@@ -96,26 +101,50 @@ class _FusedLayer(torch.autograd.Function):
             *factor_sums, update_sums = _around(networks, grads)
             h_grad = h.new_empty(h.shape) if h_needed else None
             for rows, piece in ctx.pieces:
-                states = [list(itertools.islice(kept, len(factor))) for factor in factors]
-                sums, *hidden = itertools.islice(kept, len(update))
-                incoming = grad[rows].contiguous()
-                inner, (to_h, to_product) = update.backward(
-                    incoming if out is None else incoming.clone(),
-                    [h[rows], sums],
-                    [*hidden, None if out is None else out[rows]],
-                    update_sums,
-                )
-                if h_grad is not None:
-                    torch.mm(inner, to_h, out=h_grad[rows])
-                operands = [*(state[-1] for state in states), inner @ to_product]
-                for w, factor in enumerate(factors):
-                    value_grad = contract(piece, exponent, w, operands[:w] + operands[w + 1 :])
-                    inner, (to_h,) = factor.backward(
-                        value_grad, [h[rows]], states[w], factor_sums[w]
+                to_fill, last = (None if t is None else t[rows] for t in (h_grad, out))
+                cut = functools.partial(_strips, ctx.max_rows, h[rows], to_fill)
+                count = len(cut())
+                hidden = [_take(kept, count, len(factor) - 1) for factor in factors]
+                *values, sums = itertools.islice(kept, len(factors) + 1)
+                sums_grad = torch.empty_like(sums)
+                for (own, own_grad, total, total_grad, incoming, output), states in zip(
+                    cut(sums, sums_grad, grad[rows], last),
+                    _take(kept, count, len(update) - 1),
+                    strict=True,
+                ):
+                    inner, (to_h, to_product) = update.backward(
+                        incoming.contiguous() if output is None else incoming.clone(),
+                        [own, total],
+                        [*states, output],
+                        update_sums,
                     )
-                    if h_grad is not None:
-                        h_grad[rows].addmm_(inner, to_h)
+                    torch.mm(inner, to_product, out=total_grad)
+                    if own_grad is not None:
+                        torch.mm(inner, to_h, out=own_grad)
+                for w, factor in enumerate(factors):
+                    others = [*values[:w], *values[w + 1 :], sums_grad]
+                    for (own, own_grad, value, incoming), states in zip(
+                        cut(values[w], contract(piece, exponent, w, others)), hidden[w], strict=True
+                    ):
+                        inner, (to_h,) = factor.backward(
+                            incoming, [own], [*states, value], factor_sums[w]
+                        )
+                        if own_grad is not None:
+                            own_grad.addmm_(inner, to_h)
         return None, h_grad, *grads
+
+
+def _take(kept: Iterator[Tensor], num_strips: int, each: int) -> list[list[Tensor]]:
+    return [list(itertools.islice(kept, each)) for _ in range(num_strips)]
+
+
+def _strips(max_rows: int, first: Tensor, *others: Tensor | None) -> list[tuple[Any, ...]]:
+    """The same rows of all tensors, in equal strips of ``max_rows`` at most."""
+    count = -(-len(first) // max_rows)
+    if count <= 1:
+        return [(first, *others)]
+    parts = ([None] * count if t is None else t.tensor_split(count) for t in (first, *others))
+    return list(zip(*parts, strict=True))
 
 
 def _formula(
@@ -131,10 +160,10 @@ def _around(networks: Sequence[Perceptron], tensors: Sequence[Any]) -> list[Perc
     return [network.with_parameters(remaining) for network in networks]
 
 
-def _pieces(plan: Plan, k: int, max_rows: int) -> Iterator[tuple[slice, Plan]]:
+def _pieces(plan: Plan, k: int, num_rows: int, max_rows: int) -> Iterator[tuple[slice, Plan]]:
     """Cuts a dense batch between graphs into pieces of ``max_rows`` at most, or of one graph."""
     if not isinstance(plan, DensePlan):
-        yield slice(None), plan
+        yield slice(0, num_rows), plan
         return
     piece: list[SizeGroup] = []
     start = stop = 0

@@ -38,13 +38,13 @@ def contract_dense(
 
 
 def contract_sparse(
-    plan: SparsePlan | ListedPlan, target: int, others: Sequence[Tensor]
+    plan: SparsePlan | ListedPlan, scale: Tensor | None, target: int, others: Sequence[Tensor]
 ) -> Tensor | None:
     if not (isinstance(plan, SparsePlan) and all(map(is_cpu_memory, others))):
         return None
     from pyg_expressive.nn.kernels.cpu._sparse_product import contract_into
 
-    return _run(others, contract_into, plan, target)
+    return _run(others, contract_into, plan, target, scale)
 
 
 def _run(others: Sequence[Tensor], contract_into: Callable[..., None], *settings: object) -> Tensor:

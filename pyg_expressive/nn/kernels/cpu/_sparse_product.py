@@ -27,21 +27,27 @@ _LOPSIDED = 8
 _uncounted = functools.partial(kernel, _nrt=False)
 
 
-def contract_into(out: Tensor, others: Sequence[Tensor], plan: SparsePlan, target: int) -> None:
-    """All tensors are contiguous, and their rows at least one vector wide."""
+def contract_into(
+    out: Tensor, others: Sequence[Tensor], plan: SparsePlan, target: int, scale: Tensor | None
+) -> None:
+    """All tensors are contiguous, and their rows at least one vector wide.
+
+    ``scale`` has a number for each row of the product, be that ``out`` or its gradient.
+    """
+    scales = (out.new_empty(0) if scale is None else scale.view(-1)).numpy()
     factors = [other.detach().numpy() for other in others]
     if target < len(factors):
         factors.insert(target, factors.pop())  # The output's gradient takes the factor's place.
     tables = tuple(table.numpy() for table in (plan.ptr, plan.parent, plan.last, plan.swaps))
     steps = out.size(1) * int(plan.num_candidates)
-    arguments = (out.numpy(), tuple(factors), *tables, target)
+    arguments = (out.numpy(), tuple(factors), scales, *tables, target)
     run_in_parts(_contract_part, _contract_in_parallel, steps, *arguments)
 
 
 def _term_sum(num_bytes: int) -> Any:
     @intrinsic
-    def write(typing_context, out, factors, terms, count, row_start, lane):  # type: ignore[no-untyped-def]
-        """Sums ``count`` rows of ``terms``, each the offsets of its factors, from ``lane`` on."""
+    def write(typing_context, out, factors, terms, count, row_start, lane, weights):  # type: ignore[no-untyped-def]
+        """Sums ``count`` weighted ``terms``, each the offsets of its factors, from ``lane`` on."""
         k, item_bytes = len(factors), out.dtype.bitwidth // 8
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -60,16 +66,20 @@ def _term_sum(num_bytes: int) -> Any:
             )
             with cgutils.for_range(builder, values[3]) as loop:
                 first = builder.mul(loop.index, loop.index.type(k))
-                term = None
+                weight = builder.load(builder.gep(data(weights, values[6]), [loop.index]))
+                one_lane = builder.insert_element(vector(None), weight, ir.IntType(32)(0))
+                everywhere = ir.VectorType(ir.IntType(32), vector.count)(None)
+                term = builder.shuffle_vector(one_lane, one_lane, everywhere)
                 for w, base in enumerate(bases):
                     offset = builder.load(builder.gep(offsets, [builder.add(first, first.type(w))]))
                     value = builder.load(address(base, offset), align=item_bytes)
-                    term = value if term is None else builder.fmul(term, value, flags=("contract",))
+                    term = builder.fmul(term, value, flags=("contract",))
                 builder.store(builder.fadd(builder.load(total), term, flags=("contract",)), total)
             place = address(data(out, values[0]), values[4])
             builder.store(builder.load(total), place, align=item_bytes)
 
-        return types.void(out, factors, terms, types.int64, types.int64, types.int64), generate
+        numbers = [types.int64] * 3
+        return types.void(out, factors, terms, *numbers, weights), generate
 
     return write
 
@@ -96,25 +106,28 @@ def _child(ptr: Array, last: Array, parent: int, node: int) -> int:
 
 @kernel
 def _contract_part(
-    out: Array, factors: tuple[Array, ...], ptr: Array, parent: Array, last: Array, swaps: Array,
-    target: int, part: int, parts: int,
+    out: Array, factors: tuple[Array, ...], scales: Array, ptr: Array, parent: Array, last: Array,
+    swaps: Array, target: int, part: int, parts: int,
 ) -> None:  # fmt: skip
     begin, end = len(out) * part // parts, len(out) * (part + 1) // parts
     longest = 0
     for row in range(begin, end):
         longest = max(longest, ptr[parent[row] + 1] - ptr[parent[row]])
     terms = np.empty((longest + 1, len(factors)), np.int64)
+    weights = np.empty(longest + 1, out.dtype)
     # For each node, its latest row as a child. Rows ascend, so older ones need no clearing.
     slot = np.empty(last[-1] + 1, np.int64)
     for node in range(len(slot)):
         slot[node] = -1
-    _contract_rows(out, factors, ptr, parent, last, swaps, target, begin, end, terms, slot)
+    _contract_rows(
+        out, factors, scales, ptr, parent, last, swaps, target, begin, end, terms, weights, slot
+    )
 
 
 @_uncounted
 def _contract_rows(
-    out: Array, factors: tuple[Array, ...], ptr: Array, parent: Array, last: Array, swaps: Array,
-    target: int, begin: int, end: int, terms: Array, slot: Array,
+    out: Array, factors: tuple[Array, ...], scales: Array, ptr: Array, parent: Array, last: Array,
+    swaps: Array, target: int, begin: int, end: int, terms: Array, weights: Array, slot: Array,
 ) -> None:  # fmt: skip
     k, channels, lanes = len(factors), out.shape[1], WIDEST_VECTOR // out.itemsize
     own = -1
@@ -147,22 +160,26 @@ def _contract_rows(
             for term in range(count):
                 found = _swapped(swaps, _swapped(swaps, terms[term, w], w, k - 1), w, partner)
                 terms[term, w] = found * channels
+                if w == target % k:
+                    weights[term] = scales[row if target == k else found] if len(scales) else 1
 
         lane = 0
         while lane + 4 * lanes <= channels:
-            _write_four_vectors(out, factors, terms, count, row * channels, lane)
+            _write_four_vectors(out, factors, terms, count, row * channels, lane, weights)
             lane += 4 * lanes
         while lane < channels:
             _write_one_vector(
-                out, factors, terms, count, row * channels, min(lane, channels - lanes)
+                out, factors, terms, count, row * channels, min(lane, channels - lanes), weights
             )
             lane += lanes
 
 
 @parallel_kernel
 def _contract_in_parallel(
-    out: Array, factors: tuple[Array, ...], ptr: Array, parent: Array, last: Array, swaps: Array,
-    target: int, parts: int,
+    out: Array, factors: tuple[Array, ...], scales: Array, ptr: Array, parent: Array, last: Array,
+    swaps: Array, target: int, parts: int,
 ) -> None:  # fmt: skip
     for part in numba.prange(parts):
-        _contract_part(out, factors, ptr, parent, last, swaps, target, np.int64(part), parts)
+        _contract_part(
+            out, factors, scales, ptr, parent, last, swaps, target, np.int64(part), parts
+        )
