@@ -9,8 +9,7 @@ from pyg_expressive.nn.tuples import Layout, apply_to_state
 
 def read_pairs_of(pairs: Tensor, layout: Layout, index: Tensor) -> Tensor:
     """The rows of a state of order 2 at checked pairs ``[2, P]``, and zeros where it has none."""
-    # `locate` would check them again, and make the host wait for the device at every layer.
-    rows = layout._locate(index.unbind())
+    rows = layout.locate(index.t(), check=False)
     return torch.where((rows >= 0).unsqueeze(1), pairs.index_select(0, rows.clamp(min=0)), 0)
 
 

@@ -52,12 +52,15 @@ class Layout(abc.ABC):
             raise ValueError(f"'positions' must be from 0 to {k - 1} at order {k}, got {chosen}")
         return self._cached(("select", k, chosen), self._build_selection, k, chosen)
 
-    def locate(self, tuples: Tensor) -> Tensor:
-        """The row of each of ``tuples`` ``[P, k]``, or -1 where the layout has no such row."""
+    def locate(self, tuples: Tensor, *, check: bool = True) -> Tensor:
+        """The row of each of ``tuples`` ``[P, k]``, or -1 where the layout has no such row.
+
+        The check that all nodes exist makes the host wait for the device. ``check=False`` skips it.
+        """
         tuples = as_index("tuples", tuples)
         if tuples.dim() != 2 or tuples.size(1) == 0:
             raise ValueError(f"'tuples' must have shape [num_tuples, k], got {list(tuples.shape)}")
-        if not is_tracing():
+        if check and not is_tracing():
             on_plain_indices(check_in_range)("tuples", tuples, self.num_nodes)
         return self._locate(tuples.unbind(1))
 
