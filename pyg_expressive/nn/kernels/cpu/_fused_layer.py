@@ -86,7 +86,6 @@ class _FusedLayer(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         networks, product, _ = ctx.setting
-        _, exponent, contract, _ = product
         h, out, *rest = ctx.saved_tensors
         _, h_needed, *needed = ctx.needs_input_grad
         parameters, kept = rest[: len(needed)], iter(rest[len(needed) :])
@@ -97,45 +96,51 @@ class _FusedLayer(torch.autograd.Function):
             grads = [
                 torch.zeros_like(p) if n else None for p, n in zip(parameters, needed, strict=True)
             ]
-            *factors, update = _around(networks, parameters)
-            *factor_sums, update_sums = _around(networks, grads)
+            networks, sums = _around(networks, parameters), _around(networks, grads)
             h_grad = h.new_empty(h.shape) if h_needed else None
             for rows, piece in ctx.pieces:
                 to_fill, last = (None if t is None else t[rows] for t in (h_grad, out))
                 cut = functools.partial(_strips, ctx.max_rows, h[rows], to_fill)
-                count = len(cut())
-                hidden = [_take(kept, count, len(factor) - 1) for factor in factors]
-                *values, sums = itertools.islice(kept, len(factors) + 1)
-                sums_grad = torch.empty_like(sums)
-                for (own, own_grad, total, total_grad, incoming, output), states in zip(
-                    cut(sums, sums_grad, grad[rows], last),
-                    _take(kept, count, len(update) - 1),
-                    strict=True,
-                ):
-                    inner, (to_h, to_product) = update.backward(
-                        incoming.contiguous() if output is None else incoming.clone(),
-                        [own, total],
-                        [*states, output],
-                        update_sums,
-                    )
-                    torch.mm(inner, to_product, out=total_grad)
-                    if own_grad is not None:
-                        torch.mm(inner, to_h, out=own_grad)
-                for w, factor in enumerate(factors):
-                    others = [*values[:w], *values[w + 1 :], sums_grad]
-                    for (own, own_grad, value, incoming), states in zip(
-                        cut(values[w], contract(piece, exponent, w, others)), hidden[w], strict=True
-                    ):
-                        inner, (to_h,) = factor.backward(
-                            incoming, [own], [*states, value], factor_sums[w]
-                        )
-                        if own_grad is not None:
-                            own_grad.addmm_(inner, to_h)
+                multiply = functools.partial(product.contract, piece, product.exponent)
+                _derive_piece(networks, sums, multiply, cut, kept, grad[rows], last)
         return None, h_grad, *grads
 
 
-def _take(kept: Iterator[Tensor], num_strips: int, each: int) -> list[list[Tensor]]:
-    return [list(itertools.islice(kept, each)) for _ in range(num_strips)]
+def _derive_piece(
+    networks: Sequence[Perceptron],
+    sums: Sequence[Perceptron],
+    multiply: Callable[[int, Sequence[Tensor]], Tensor],
+    cut: Callable[..., list[tuple[Any, ...]]],
+    kept: Iterator[Tensor],
+    grad: Tensor,
+    out: Tensor | None,
+) -> None:
+    """``cut`` gives strips of the input, of its gradient if one is wanted, and of its arguments."""
+
+    def take_hidden(network: Perceptron) -> list[list[Tensor]]:
+        return [list(itertools.islice(kept, len(network) - 1)) for _ in range(num_strips)]
+
+    (*factors, update), num_strips = networks, len(cut())
+    factor_states = [take_hidden(factor) for factor in factors]
+    *values, product = itertools.islice(kept, len(factors) + 1)
+    product_grad = torch.empty_like(product)
+
+    strips = zip(cut(product, product_grad, grad, out), take_hidden(update), strict=True)
+    for (h, h_grad, total, total_grad, incoming, last), hidden in strips:
+        incoming = incoming.contiguous() if last is None else incoming.clone()
+        inner, (to_h, to_total) = update.backward(incoming, [h, total], [*hidden, last], sums[-1])
+        torch.mm(inner, to_total, out=total_grad)
+        if h_grad is not None:
+            torch.mm(inner, to_h, out=h_grad)
+
+    for w, factor in enumerate(factors):
+        value_grad = multiply(w, [*values[:w], *values[w + 1 :], product_grad])
+        for (h, h_grad, value, incoming), hidden in zip(
+            cut(values[w], value_grad), factor_states[w], strict=True
+        ):
+            inner, (to_h,) = factor.backward(incoming, [h], [*hidden, value], sums[w])
+            if h_grad is not None:
+                h_grad.addmm_(inner, to_h)
 
 
 def _strips(max_rows: int, first: Tensor, *others: Tensor | None) -> list[tuple[Any, ...]]:
