@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 import sys
@@ -32,6 +33,14 @@ def benchmark(run, tmp_path):
     return lambda *arguments: run("tu_benchmark.py", "--dataset", "TOY", "--hidden", 8, *arguments)
 
 
+@pytest.fixture
+def by_edges(benchmark, tmp_path):
+    """One fold of cycles and stars that have the same size and features."""
+    write_tu_set(tmp_path, [nx.cycle_graph(6), nx.star_graph(5)] * 10)
+    short = ["--featureless", "constant", "--folds", 1, "--epochs", 25, "--lr", 0.01]
+    return functools.partial(benchmark, *short)
+
+
 def saved_folds(tmp_path):
     (path,) = (tmp_path / "results").iterdir()
     return json.loads(path.read_text())["folds"]
@@ -44,15 +53,19 @@ def saved_folds(tmp_path):
         ("lgnn", 3, "3-WL"),
         ("fgnn", 2, "2-FWL"),
         ("gin", 2, "1-WL"),
-        ("no-edges", 2, "1-WL"),
         ("wl-kernel", 2, "1-WL"),
     ],
 )
-def test_the_tu_benchmark_learns_a_featureless_set(benchmark, model, k, test):
-    out = benchmark("--model", model, "--k", k, "--folds", 1, "--epochs", 25, "--lr", 0.01)
+def test_the_tu_benchmark_learns_from_the_edges_alone(by_edges, model, k, test):
+    out = by_edges("--model", model, "--k", k)
     assert "accuracy 100.0%" in out
     assert f"{test} colours allow 100.0%" in out
     assert "not comparable" in out
+
+
+def test_the_model_without_edges_guesses_unless_it_gets_degrees(by_edges):
+    assert "accuracy 50.0%" in by_edges("--model", "no-edges")
+    assert "accuracy 100.0%" in by_edges("--model", "no-edges", "--featureless", "degree")
 
 
 def test_a_resumed_benchmark_keeps_its_folds_and_equals_an_unbroken_one(benchmark, tmp_path):
