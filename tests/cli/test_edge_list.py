@@ -119,6 +119,7 @@ def test_what_programs_write_is_read_right_and_without_doubt(read, program, node
         ("from,to\n1,2\nfrom,to\n2,3\n", ["12", "23"]),
         ("1,2\n#2,4\n2,3\n", ["12", "23"]),
         ("0 1 2\n1 2 3\n2 3 1\n", ["01", "12", "23"]),
+        ("1 6 1.0\n2 7 3.0\n3 6 3.0\n4 8 2.0\n", ["16", "27", "36", "48"]),
         ("left,right,km\n0,1,2\n1,2,3\n", ["01", "12"]),
         ("TP53,MDM2\nKRAS,MYC\n", [("TP53", "MDM2"), ("KRAS", "MYC")]),
         ("1,2,5\n2,3,7\n", ["12", "23"]),

@@ -139,11 +139,14 @@ def _check_third_column(rows: list[Row], used: list[int], strict: bool, notes: l
             return
         # networkx writes a weighted path like this, and tables are seldom saved with spaces.
         is_plain = rows[0].text.split() == rows[0].fields and "\t" not in rows[0].text
+        # It writes a whole weight as 2.0, beside nodes that it writes as 2.
+        is_weight = is_plain and "." not in "".join(second) and all("." in w for w in third)
+        counts_rows = not (linked or is_weight) and len(rows) > 3 and _counts(first)
         likely = numbered and (
             strict
             or (rows[0].text[0] == '"' and rows[0].text[-1] != '"')
             or not _are_simple(first, second)
-            or (not linked and len(rows) > 3 and _counts(first) and _are_simple(second, third))
+            or (counts_rows and _are_simple(second, third))
             or (follows and not is_plain and _are_simple(second, third))
         )
     elif is_number[1]:
