@@ -1,6 +1,7 @@
 """Decides which outputs of a network differ by more than rounding."""
 
 import contextlib
+import math
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -18,6 +19,7 @@ from pyg_expressive._harness.rounding import (
     with_other_rounding,
     without_rounding,
 )
+from pyg_expressive._harness.seeds import forked
 from pyg_expressive.nn import FGNN, LGNN, MPNN, TupleLift
 from pyg_expressive.separation._clusters import cluster
 from pyg_expressive.separation._partition import Partition
@@ -33,6 +35,8 @@ TERMS_WITHIN_MARGIN = 50
 ROUNDING_DRAWS = 3
 # If those errors move the outputs by more, the margin around them would leave no gap.
 MAX_SHIFT = 1e-4
+# A model that reads, say, the first node gives one copy its graph's output quite often.
+MIN_COPIES = 12
 # Small batches stay in the processor's cache.
 TUPLES_PER_BATCH = 2**14
 
@@ -71,8 +75,9 @@ def partition_by_output(
     for _ in range(ROUNDING_DRAWS if rounded else 0):
         moved = torch.cat(_run(call, with_other_rounding(graphs, rounded), level, progress))
         shifts = torch.cat([shifts, (rescale(moved) - rescale(original)).nan_to_num(0, 0, 0)], 1)
-    if _largest(shifts) > MAX_SHIFT:
-        _warn_of_rounding(model, list(rounded), _largest(shifts))
+    unmerged, shift = rescale(original), _largest(shifts)
+    if shift > MAX_SHIFT:
+        _warn_of_rounding(model, list(rounded), shift)
         merged = without_rounding([*graphs, *(copy.graph for copy in copies.values())], rounded)
         copies = {
             i: Copy(g, copies[i].rows) for i, g in zip(order, merged[len(order) :], strict=True)
@@ -96,7 +101,26 @@ def partition_by_output(
         raise _noise_error(float(noise), int(worst), call, inputs, level)
     # A model without weights may show no noise at all.
     floor = errors * epsilon * max(float(original.abs().max()), 1.0)
-    return cluster(original, MARGIN * max(float(noise), floor), MARGIN * shifts, warn)
+    threshold = MARGIN * max(float(noise), floor)
+    classes = cluster(original, threshold, MARGIN * shifts, warn)
+    if level == "graph" and classes.num_classes > 1 and not is_probe:
+        limit = max(threshold, MAX_NOISE) + MARGIN * shift
+        _check_more_copies(call, inputs, unmerged, rescale, limit)
+    return classes
+
+
+def _check_more_copies(
+    call: Caller, inputs: Inputs, outputs: Tensor, rescale: Callable[[Tensor], Tensor], limit: float
+) -> None:
+    """With few graphs, a separation must not rest on one lucky copy of each."""
+    count = len(inputs.graphs)
+    with forked():
+        for _ in range(math.ceil(MIN_COPIES / count) - 1):
+            copies = {i: inputs.relabelled(i, "graph") for i in range(count)}
+            again = rescale(_run_copies(call, copies, "graph", progress=False))
+            change, worst = (outputs - again).abs().amax(1).max(0)
+            if change > limit:
+                raise _noise_error(float(change), int(worst), call, inputs, "graph")
 
 
 def _largest(values: Tensor) -> float:

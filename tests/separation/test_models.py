@@ -6,6 +6,7 @@ import torch
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GIN, Sequential, global_add_pool, global_mean_pool
+from torch_geometric.utils import degree
 
 from pyg_expressive.datasets import CSL
 from pyg_expressive.separation import UnreliableModelError, partition
@@ -217,3 +218,11 @@ def test_sequentials_made_under_one_seed_each_keep_their_own_forward():
     assert_equivariant(by_x(), graph)
     with pytest.raises(AssertionError, match="the same output"):
         assert_equivariant(by_pos(), graph)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_one_lucky_copy_does_not_let_the_node_order_separate_two_paths(seed):
+    paths = [nx.path_graph(4), nx.Graph([(0, 1), (0, 2), (1, 3)])]
+    first_degree = Function(lambda data: degree(data.edge_index[0])[data.ptr[:-1], None])
+    with pytest.raises(UnreliableModelError, match="not invariant"):
+        partition(lambda: first_degree, paths, seed=seed)
