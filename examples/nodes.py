@@ -22,11 +22,12 @@ from torch_geometric.nn import GCN
 from pyg_expressive.nn import FGNN, MPNN
 
 MASKS = {"train": "train_mask", "validation": "val_mask", "test": "test_mask"}
-CORA = {"layers": 2, "dropout": 0.5, "optimizer": "adam", "lr": 1e-2, "epochs": 20}
-CORA_GCN = {"hidden": 64, "weight_decay": 5e-4}
+CORA = {"optimizer": "adam", "lr": 1e-2, "epochs": 20}
+CORA_GCN = {"hidden": 64, "layers": 2, "dropout": 0.5, "weight_decay": 5e-4}
 # Our layers learn a few labels by heart from each node's own features, unless they are linear and
 # often have to do without those.
 FEW_LABELS = {"linear": True, "aggr": "mean", "node_dropout": 0.8, "weight_decay": 1e-2}
+FEW_LABELS |= {"layers": 4, "dropout": 0.0}
 
 
 def load(options: argparse.Namespace) -> Data:
