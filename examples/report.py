@@ -41,28 +41,51 @@ def as_text(cell: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(cell.split()))
 
 
-def tables(folder: Path) -> dict[str, str]:
-    by_task: dict[str, list[list[str]]] = {}
+def read(folder: Path) -> dict[str, dict[str, Any]]:
+    """Each task's records, by their keys."""
+    by_task: dict[str, dict[str, Any]] = {}
     for path in sorted(folder.glob("*/*.json")):
         try:
             record = json.loads(path.read_bytes())
-            by_task.setdefault(record["task"], []).extend(rows(record, path.stem[-8:]))
+            list(rows(record, ""))
+            by_task.setdefault(record["task"], {})[path.stem[-8:]] = record
         except (ValueError, LookupError, TypeError):
             raise ValueError(f"{path} is not the record of an example") from None
     if not by_task:
         raise ValueError(f"{folder} holds no records; they are looked for in its folders")
-    head = [COLUMNS, ["---"] * len(COLUMNS)]
-    return {
-        task: "\n".join(f"| {' | '.join(map(as_text, row))} |" for row in head + body)
-        for task, body in by_task.items()
-    }
+    return by_task
+
+
+def markdown(head: list[str], body: list[list[str]]) -> str:
+    lines = [head, ["---"] * len(head), *body]
+    return "\n".join(f"| {' | '.join(map(as_text, line))} |" for line in lines)
+
+
+def full_table(records: dict[str, Any]) -> str:
+    return markdown(COLUMNS, [row for key in records for row in rows(records[key], key)])
+
+
+def summary_table(records: dict[str, Any]) -> str:
+    """The test figures, with a column for each model."""
+    cells: dict[tuple[str, str], dict[str, str]] = {}
+    for key, record in records.items():
+        for data, model, figure, _, test, _, _, seconds, *_ in rows(record, key):
+            if model in cells.setdefault((data, figure), {}):
+                raise ValueError(f"--summary takes one record of {model} on {data}, not several")
+            cells[data, figure][model] = test and f"{test} ({seconds})"
+    models = sorted({model for row in cells.values() for model in row})
+    body = [[*name, *(row.get(model, "") for model in models)] for name, row in cells.items()]
+    return markdown(["Data", "Figure", *models], body)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", nargs="?", type=Path, default="results", help="their folder")
+    parser.add_argument("--summary", action="store_true", help="test figures and times alone")
+    options = parser.parse_args()
+    table = summary_table if options.summary else full_table
     try:
-        found = tables(parser.parse_args().results)
+        found = {task: table(records) for task, records in read(options.results).items()}
     except ValueError as error:
         parser.error(str(error))
     print("\n\n".join(f"## {task}\n\n{table}" for task, table in found.items()))

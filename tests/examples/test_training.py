@@ -83,6 +83,18 @@ def test_the_table_holds_the_records_figures_and_names_as_text(experiment, run, 
     assert "other.json is not the record" in capsys.readouterr().err
 
 
+def test_the_summary_sets_models_side_by_side_and_picks_none_of_several(experiment, run, capsys):
+    experiment("--runs", 2, "--test")
+    capsys.readouterr()
+    *_, head, _, row = run("report.py", "--summary").splitlines()
+    assert head == "| Data | Figure | linear |"
+    assert "| size | 10.5000 ± 0.5000 (" in row
+    experiment("--lr", 0.5, "--test")
+    with pytest.raises(SystemExit):
+        run("report.py", "--summary")
+    assert "one record of linear" in capsys.readouterr().err
+
+
 def test_the_best_epoch_is_kept_and_the_rate_ends_at_zero(tmp_path):
     from training import fit
 
