@@ -38,4 +38,4 @@ def build(options: argparse.Namespace, num_features: int) -> Module:
         )
     if options.model == "mpnn":
         return MPNN(*shape, **shared)
-    return FGNN(*shape, radius=options.radius, **shared)
+    return FGNN(*shape, radius=options.radius, multiply_ends=bool(num_features), **shared)

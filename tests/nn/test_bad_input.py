@@ -87,6 +87,7 @@ def test_mpnn_conv_names_a_bad_graph(change, error, message):
         ({"level": "link"}, {}, "'level' must be one of"),
         ({"jk": "sum"}, {}, "'jk' must be one of"),
         ({"symmetric": True}, {}, "'symmetric' needs level='edge'"),
+        ({"multiply_ends": True}, {}, "'multiply_ends' needs level='edge'"),
     ],
 )
 def test_arguments_that_do_not_match_the_model_are_named(family, options, change, message):

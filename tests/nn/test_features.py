@@ -99,6 +99,26 @@ def test_a_symmetric_model_gives_both_directions_the_mean_of_their_outputs(famil
     assert_close(outs, [(there + back) / 2] * 2)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_multiply_ends_adds_the_product_of_the_two_nodes_readouts(family):
+    batch, seen = random_batch(), []
+    plain, model = (
+        randomized(FAMILIES[family](2, 4, 1, level="edge", edge_dim=2, multiply_ends=is_on))
+        for is_on in (False, True)
+    )
+    plain.load_state_dict(
+        {name: value for name, value in model.state_dict().items() if "head" not in name},
+        strict=False,
+    )
+    for each in (plain, model):
+        each.head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+        call(each, batch)
+    before, after = seen
+    own, end = (0 if family == "MPNN" else 4), (8 if "@" in family else 4)
+    pair, first, second, rest = before.tensor_split([own, own + end, own + 2 * end], dim=1)
+    assert_close(after, torch.cat([pair, first, second, first * second, rest], dim=1))
+
+
 def test_column_embedding_sums_a_table_for_each_column():
     embedding, x = ColumnEmbedding([3, 1, 2], 4), torch.tensor([[2, 0, 0], [0, 0, 1]])
     tables = embedding.weight.split([3, 1, 2])

@@ -73,6 +73,8 @@ class ExpressiveGNN(Module):
             backward pass. It is skipped under ``torch.func``.
         symmetric: At edge level, whether :math:`(u, v)` and :math:`(v, u)` both get the mean of
             their two outputs.
+        multiply_ends: At edge level, whether the product of the two nodes' readouts is read out
+            too, channel by channel. It shows the head how alike the nodes are.
     """
 
     _default_aggr: str
@@ -81,6 +83,7 @@ class ExpressiveGNN(Module):
     radius: int | None = None
     pair_dim: int | None = None
     symmetric = False
+    multiply_ends = False
     _is_local = False
 
     def __init__(
@@ -106,6 +109,7 @@ class ExpressiveGNN(Module):
         edge_encoder: Encoder | None = None,
         checkpoint: bool = False,
         symmetric: bool = False,
+        multiply_ends: bool = False,
     ) -> None:
         super().__init__()
         check_choice("level", level, ("graph", "node", "edge"))
@@ -124,9 +128,10 @@ class ExpressiveGNN(Module):
         self.aggr = self._default_aggr if aggr is None else aggr
         self.residual = residual
         self.checkpoint = checkpoint
-        if symmetric and level != "edge":
-            raise ValueError(f"'symmetric' needs level='edge', not {level!r}")
-        self.symmetric = symmetric
+        for name, is_on in (("symmetric", symmetric), ("multiply_ends", multiply_ends)):
+            if is_on and level != "edge":
+                raise ValueError(f"'{name}' needs level='edge', not {level!r}")
+        self.symmetric, self.multiply_ends = symmetric, bool(multiply_ends)
         self.node_encoder = (
             None if node_encoder is None else as_module("node_encoder", node_encoder)
         )

@@ -75,7 +75,8 @@ class FGNN(TupleGNN):
         if not self._multiplies_queries:
             return widths
         self.query_factors = ModuleList(mlp(hidden, hidden, hidden, act) for _ in range(2))
-        return widths._replace(each_layer=5 * hidden, last_layer=hidden + 1, counts=2)
+        parts = 5 + 2 * self.multiply_ends
+        return widths._replace(each_layer=parts * hidden, last_layer=hidden + 1, counts=2)
 
     def _init_conv(self, act: Module) -> Module:
         return FGNNConv(self.hidden_channels, self.hidden_channels, self.k, aggr=self.aggr, act=act)
@@ -84,7 +85,8 @@ class FGNN(TupleGNN):
         if not self._multiplies_queries:
             return super()._read_out(h, layout, queries)
         nodes = read_nodes(h, layout, self.k, self.readout[0])
-        return read_pairs(h, layout, self.k, self.readout[0], queries, nodes)
+        ends = read_ends(nodes, queries, self.multiply_ends)
+        return read_pairs(h, layout, self.k, self.readout[0], queries, ends)
 
     def _read_last(self, h: Tensor, layout: Layout, queries: Tensor) -> list[Tensor]:
         if not (self._multiplies_queries and isinstance(layout, SparseTupleLayout)):

@@ -31,7 +31,7 @@ class MPNN(ExpressiveGNN):
 
     def _init_ends(self, act: Module) -> Widths:
         self.context = None if self.level == "graph" else GlobalContext(self.readout[0])
-        ends = 2 if self.level == "edge" else 1
+        ends = 2 + self.multiply_ends if self.level == "edge" else 1
         return Widths(self.in_channels or 1, ends * self.hidden_channels)
 
     def _init_conv(self, act: Module) -> Module:
@@ -53,4 +53,4 @@ class MPNN(ExpressiveGNN):
 
     def _read_out(self, h: Tensor, layout: Layout, queries: Tensor) -> Tensor:
         h = h if self.context is None else self.context(h, layout)
-        return read_ends(h, queries) if self.level == "edge" else h
+        return read_ends(h, queries, self.multiply_ends) if self.level == "edge" else h

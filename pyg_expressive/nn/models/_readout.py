@@ -18,17 +18,18 @@ def read_nodes(h: Tensor, layout: Layout, k: int, aggr: str) -> Tensor:
     return torch.cat(reduce_beside_diagonal(h, layout, k, aggr), dim=1)
 
 
-def read_ends(nodes: Tensor, queries: Tensor) -> Tensor:
-    """The rows of each pair's two nodes, side by side."""
-    return torch.cat([nodes.index_select(0, ends) for ends in queries.unbind()], dim=1)
+def read_ends(nodes: Tensor, queries: Tensor, multiply: bool = False) -> Tensor:
+    """The rows of each pair's two nodes side by side, and with ``multiply`` their product."""
+    first, second = (nodes.index_select(0, ends) for ends in queries.unbind())
+    return torch.cat([first, second, first * second] if multiply else [first, second], dim=1)
 
 
 def read_pairs(
-    h: Tensor, layout: Layout, k: int, aggr: str, queries: Tensor, nodes: Tensor
+    h: Tensor, layout: Layout, k: int, aggr: str, queries: Tensor, ends: Tensor
 ) -> Tensor:
-    """Each queried pair's own row, if it has one, beside ``nodes`` at its ends."""
+    """Each queried pair's own row, if it has one, beside its row of ``ends``."""
     own = read_pairs_of(reduce_to_order(h, layout, k, 2, aggr), layout, queries)
-    return torch.cat([own, read_ends(nodes, queries)], dim=1)
+    return torch.cat([own, ends], dim=1)
 
 
 def log_counts(counts: Tensor, dtype: torch.dtype) -> Tensor:

@@ -12,7 +12,7 @@ from pyg_expressive.nn.models._base import ExpressiveGNN, Widths
 from pyg_expressive.nn.models._embedding import embed_tuples
 from pyg_expressive.nn.models._first_weights import NORM_OPTIONS, adjust_embedding, adjust_layers
 from pyg_expressive.nn.models._footprint import Footprint, check_weights_fit
-from pyg_expressive.nn.models._readout import read_diagonal, read_nodes, read_pairs
+from pyg_expressive.nn.models._readout import read_diagonal, read_ends, read_nodes, read_pairs
 from pyg_expressive.nn.tuples import Graphs, Layout, TupleLift
 
 
@@ -70,7 +70,8 @@ class TupleGNN(ExpressiveGNN):
         self.lift = TupleLift(self.k, radius=self.radius)
         widths = self.in_channels, self.edge_dim, self.pair_dim
         lifted = -1 if -1 in widths else self.lift.out_channels(*widths)
-        return Widths(lifted, self.hidden_channels * (3 if self.level == "edge" else 2))
+        parts = 3 + self.multiply_ends if self.level == "edge" else 2
+        return Widths(lifted, parts * self.hidden_channels)
 
     @torch.compiler.disable(reason=NO_EXPORT)
     def _embed(self, *inputs: Any, **named: Any) -> tuple[Tensor, Graphs, Tensor]:
@@ -89,5 +90,6 @@ class TupleGNN(ExpressiveGNN):
     def _read_out(self, h: Tensor, layout: Layout, queries: Tensor) -> Tensor:
         k, aggr = self.k, self.readout[0]
         if self.level == "edge":
-            return read_pairs(h, layout, k, aggr, queries, read_diagonal(h, layout, k))
+            ends = read_ends(read_diagonal(h, layout, k), queries, self.multiply_ends)
+            return read_pairs(h, layout, k, aggr, queries, ends)
         return read_nodes(h, layout, k, aggr)
