@@ -61,7 +61,8 @@ def fused_layer(h: Tensor, networks: Sequence[Perceptron], product: Product) -> 
 class _FusedLayer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, setting: Any, h: Tensor, *parameters: Any) -> Tensor:
-        (*factors, update), (plan, exponent, contract, _), training = ctx.setting = setting
+        networks, (plan, exponent, contract, _), training = ctx.setting = setting
+        *factors, update = (network.for_tall_input() for network in networks)
         k = len(factors)
         ctx.max_rows = piece_rows(h, factors)
         ctx.pieces = list(_pieces(plan, k, len(h), ctx.max_rows))

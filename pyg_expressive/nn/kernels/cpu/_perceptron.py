@@ -79,15 +79,18 @@ class Perceptron(tuple[Layer, ...]):
         """The same structure around the next of ``tensors``, which may also be gradients."""
         return Perceptron(Layer(next(tensors), next(tensors), layer.activation) for layer in self)
 
+    def for_tall_input(self) -> "Perceptron":
+        """With weights stored by columns: the BLAS is then faster on many rows."""
+        return Perceptron(
+            layer._replace(weight=layer.weight.t().contiguous().t()) for layer in self
+        )
+
     def forward(
         self, *columns: Tensor, out: Tensor | None = None, kept: list[Tensor] | None = None
     ) -> Tensor:
         """Adds to ``kept`` a tensor for each hidden layer. Differentiable without ``out``."""
         for depth, (weight, bias, activation) in enumerate(self, 1):
             first, *others = (part.t() for part in _parts(weight, columns))
-            if kept is not None or out is not None:
-                # On tall matrices the BLAS is faster when neither operand is transposed.
-                first, *others = (part.contiguous() for part in (first, *others))
             target = out if depth == len(self) else None
             if bias is None:
                 h = torch.mm(columns[0], first, out=target)
