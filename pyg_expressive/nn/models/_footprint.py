@@ -122,12 +122,16 @@ class Footprint:
         if (piece := rows_fused_at_once(conv, self.x, model.hidden_channels)) is None:
             kept += (k + 1) * (1 + act_input) + k + 2
             return _States(kept, 2 if self.training else k + 5 + act_input)
-        at_once, in_strips = (2, 1) if self.training else (k + 1, act_input)
-        if self.state_bytes < _NARROWEST_ROW:
-            at_once += k * _NARROWEST_ROW // self.state_bytes
-        working = (
-            2 + at_once * min(1, max(largest, piece) / rows) + in_strips * min(1, piece / rows)
-        )
+        # A graph over the size of a piece is cut into equal strips.
+        strip = largest / math.ceil(largest / piece) if largest > piece else min(piece, rows)
+        whole = max(largest, strip)
+        padding = k * _NARROWEST_ROW // self.state_bytes if self.state_bytes < _NARROWEST_ROW else 0
+        if self.training:
+            at_once = (2 + padding) * whole + strip
+        else:
+            # The factors, beside either their product or the last one's hidden layer.
+            at_once = k * whole + max((1 + padding) * whole, (1 + act_input) * strip)
+        working = 2 + at_once / rows
         return _States(kept + 2 * k + 2, working if self.training else max(3, working))
 
     def _readout_bytes(self) -> int:
