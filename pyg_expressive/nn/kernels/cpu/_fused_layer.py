@@ -16,11 +16,14 @@ from torch import Tensor
 from pyg_expressive.nn._modes import is_plain_backward
 from pyg_expressive.nn.kernels._backend import can_fuse
 from pyg_expressive.nn.kernels.cpu._perceptron import Perceptron
+from pyg_expressive.nn.kernels.cpu._products import contract_groups, suits_kernel
 from pyg_expressive.nn.kernels.cpu._replay import gradients_by_formula
 from pyg_expressive.nn.tuples import DensePlan, Plan, SizeGroup
 
-# The size of one intermediate of a piece.
-PIECE_BYTES = 1_000_000
+# The size of one intermediate of a piece: within the last cache, yet worth the calls that it takes.
+PIECE_BYTES = 4_000_000
+# One operand of a piece's product, by its number, from the others.
+Multiply = Callable[[int, Sequence[Tensor]], Tensor]
 
 
 class Product(NamedTuple):
@@ -61,21 +64,21 @@ def fused_layer(h: Tensor, networks: Sequence[Perceptron], product: Product) -> 
 class _FusedLayer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, setting: Any, h: Tensor, *parameters: Any) -> Tensor:
-        networks, (plan, exponent, contract, _), training = ctx.setting = setting
+        networks, folklore, training = ctx.setting = setting
         *factors, update = (network.for_tall_input() for network in networks)
         k = len(factors)
         ctx.max_rows = piece_rows(h, factors)
-        ctx.pieces = list(_pieces(plan, k, len(h), ctx.max_rows))
+        ctx.pieces = list(_pieces(folklore, k, len(h), ctx.max_rows))
         out = h.new_empty(len(h), update.out_channels)
         kept: list[Tensor] = []
         hidden = kept if training else None
-        for rows, piece in ctx.pieces:
+        for rows, multiply in ctx.pieces:
             cut = functools.partial(_strips, ctx.max_rows, h[rows])
             values = [h.new_empty(rows.stop - rows.start, f.out_channels) for f in factors]
             for factor, value in zip(factors, values, strict=True):
                 for own, target in cut(value):
                     factor.forward(own, out=target, kept=hidden)
-            product = contract(piece, exponent, k, values)
+            product = multiply(k, values)
             if training:
                 kept += [*values, product]
             values.clear()
@@ -99,10 +102,9 @@ class _FusedLayer(torch.autograd.Function):
             ]
             networks, sums = _around(networks, parameters), _around(networks, grads)
             h_grad = h.new_empty(h.shape) if h_needed else None
-            for rows, piece in ctx.pieces:
+            for rows, multiply in ctx.pieces:
                 to_fill, last = (None if t is None else t[rows] for t in (h_grad, out))
                 cut = functools.partial(_strips, ctx.max_rows, h[rows], to_fill)
-                multiply = functools.partial(product.contract, piece, product.exponent)
                 _derive_piece(networks, sums, multiply, cut, kept, grad[rows], last)
         return None, h_grad, *grads
 
@@ -110,7 +112,7 @@ class _FusedLayer(torch.autograd.Function):
 def _derive_piece(
     networks: Sequence[Perceptron],
     sums: Sequence[Perceptron],
-    multiply: Callable[[int, Sequence[Tensor]], Tensor],
+    multiply: Multiply,
     cut: Callable[..., list[tuple[Any, ...]]],
     kept: Iterator[Tensor],
     grad: Tensor,
@@ -146,7 +148,7 @@ def _derive_piece(
 
 def _strips(max_rows: int, first: Tensor, *others: Tensor | None) -> list[tuple[Any, ...]]:
     """The same rows of all tensors, in equal strips of ``max_rows`` at most."""
-    count = -(-len(first) // max_rows)
+    count = -(-first.shape[0] // max_rows)
     if count <= 1:
         return [(first, *others)]
     parts = ([None] * count if t is None else t.tensor_split(count) for t in (first, *others))
@@ -166,19 +168,29 @@ def _around(networks: Sequence[Perceptron], tensors: Sequence[Any]) -> list[Perc
     return [network.with_parameters(remaining) for network in networks]
 
 
-def _pieces(plan: Plan, k: int, num_rows: int, max_rows: int) -> Iterator[tuple[slice, Plan]]:
+def _pieces(
+    product: Product, k: int, num_rows: int, max_rows: int
+) -> Iterator[tuple[slice, Multiply]]:
     """Cuts a dense batch between graphs into pieces of ``max_rows`` at most, or of one graph."""
+
+    def on(groups: list[SizeGroup]) -> Multiply:
+        # Choosing a path anew for each piece would cost some percent of the layer.
+        if suits_kernel(groups[-1], k):
+            return functools.partial(contract_groups, groups, exponent)
+        return functools.partial(contract, DensePlan.of(groups), exponent)
+
+    plan, exponent, contract, _ = product
     if not isinstance(plan, DensePlan):
-        yield slice(0, num_rows), plan
+        yield slice(0, num_rows), functools.partial(contract, plan, exponent)
         return
     piece: list[SizeGroup] = []
     start = stop = 0
     for size, left in plan.groups:
         while left:
             if piece and stop + size**k > start + max_rows:
-                yield slice(start, stop), DensePlan.of(piece)
+                yield slice(start, stop), on(piece)
                 piece, start = [], stop
             piece.append(SizeGroup(size, min(left, max(1, (start + max_rows - stop) // size**k))))
             left, stop = left - piece[-1].graphs, stop + piece[-1].rows(k)
     if piece:
-        yield slice(start, stop), DensePlan.of(piece)
+        yield slice(start, stop), on(piece)
