@@ -1,0 +1,17 @@
+"""The figures of docs/results.md are those of the runs in docs/records."""
+
+import json
+from pathlib import Path
+
+from pyg_expressive.separation import BRECResult, PairResult
+
+DOCS = Path(__file__).parents[1] / "docs"
+RESULTS = (DOCS / "results.md").read_text(encoding="utf-8")
+
+
+def test_the_trained_score_on_brec_is_the_recorded_one():
+    saved = json.loads((DOCS / "records/brec-2-FGNN-trained-0.json").read_bytes())
+    result = BRECResult(tuple(PairResult(**pair) for pair in saved["records"].values()))
+    assert saved["settings"]["ridge"] is None
+    assert result.separated == [*range(110), *range(160, 320)]  # Those of 2-FWL.
+    assert f"own, trained | {result.score} | 270 | {len(result.unreliable)} |" in RESULTS
