@@ -5,8 +5,16 @@ from pathlib import Path
 
 from pyg_expressive.separation import BRECResult, PairResult
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 RESULTS = (DOCS / "results.md").read_text(encoding="utf-8")
+
+
+def test_the_tables_of_the_examples_are_made_from_their_records(run):
+    report = run("report.py", DOCS / "records", "--summary")
+    tables = [block for block in report.split("\n\n") if block.startswith("|")]
+    assert len(tables) == RESULTS.count("| Data | Figure |") > 0
+    for table in tables:
+        assert f"\n\n{table.strip()}\n\n" in RESULTS
 
 
 def test_the_trained_score_on_brec_is_the_recorded_one():
