@@ -20,6 +20,7 @@ def test_the_tables_of_the_examples_are_made_from_their_records(run):
 def test_the_trained_score_on_brec_is_the_recorded_one():
     saved = json.loads((DOCS / "records/brec-2-FGNN-trained-0.json").read_bytes())
     result = BRECResult(tuple(PairResult(**pair) for pair in saved["records"].values()))
-    assert saved["settings"]["ridge"] is None and len(result.pairs) == 400
+    assert saved["settings"]["ridge"] is None
+    assert len(result.pairs) == 400
     assert result.separated == [*range(110), *range(160, 320)]  # Those of 2-FWL.
     assert f"own, trained | {result.score} | 270 | {len(result.unreliable)} |" in RESULTS
