@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from muon import Muon
 from saving import commit, replacing
 from torch import Tensor
 from torch.nn import Module
-from torch.optim import Adam, Muon, Optimizer
+from torch.optim import Adam, Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 from torch_geometric import seed_everything
 from tqdm import trange
@@ -37,7 +38,7 @@ def make_optimizers(
         (hidden if kind == "muon" and weight.dim() == 2 and not is_end else rest).append(weight)
     optimizers: list[Optimizer] = [Adam(rest, lr, weight_decay=weight_decay, fused=True)]
     if hidden:
-        optimizers += [Muon(hidden, lr, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw")]
+        optimizers += [Muon(hidden, lr, weight_decay)]
     return optimizers
 
 

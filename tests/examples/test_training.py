@@ -121,3 +121,20 @@ def test_muon_gets_the_hidden_matrices_alone():
     inner = [*model.convs.parameters(), *model.query_factors.parameters(), model.head[0].weight]
     assert muon == {weight for weight in inner if weight.dim() == 2}
     assert adam == set(model.parameters()) - muon
+
+
+def test_muon_takes_the_steps_of_torchs_up_to_its_rounding():
+    from muon import Muon
+
+    torch.manual_seed(0)
+    starts = [torch.randn(shape) for shape in [(16, 16), (32, 8), (8, 32), (32, 8), (4, 4)]]
+    ours, theirs = ([start.clone().requires_grad_() for start in starts] for _ in range(2))
+    optimizers = [Muon(ours, 0.1, 0.2)]
+    optimizers += [torch.optim.Muon(theirs, 0.1, 0.2, adjust_lr_fn="match_rms_adamw")]
+    for _ in range(4):
+        for number in range(4):  # The last matrix never has a gradient.
+            ours[number].grad = theirs[number].grad = 10**number * torch.randn_like(ours[number])
+        for optimizer in optimizers:
+            optimizer.step()
+    for start, found, expected in zip(starts, ours, theirs, strict=True):
+        assert (found - expected).norm() <= 0.03 * (expected - start).norm()
