@@ -25,7 +25,16 @@ from torch_geometric.utils import negative_sampling
 
 from pyg_expressive.transforms import AddPairFeatures
 
-PRESETS = {"power": {"radius": 4}}
+# Hubs make radius 2 dear, so their graphs get radius 1 or, where that falls short, a small model.
+NEAR = {"radius": 1, "lr": 1e-2}
+SMALL = {"hidden": 16, "layers": 2, "epochs": 10, "lr": 2e-2}
+PRESETS = {
+    "usair": NEAR,
+    "router": NEAR | {"layers": 4, "epochs": 30},
+    "cora": NEAR,
+    "yeast": SMALL,
+    "power": SMALL | {"radius": 4},
+}
 HIDDEN_SHARE = 0.1
 PAIRS_AT_ONCE = 50_000
 
@@ -91,8 +100,10 @@ def write_links(model: Module, graph: Data, names: list[str], options: argparse.
 
 
 def preset(options: argparse.Namespace) -> dict[str, Any]:
-    chosen = {"runs": 1} if options.edges else PRESETS.get(options.dataset, {})
-    return chosen | {"epochs": 100} if options.model == "mpnn" else chosen  # Its steps cost less.
+    runs = {"runs": 1} if options.edges else {}
+    if options.model == "mpnn":
+        return runs | {"epochs": 100}  # Its steps cost less.
+    return runs or PRESETS.get(options.dataset, {})
 
 
 def parse() -> argparse.Namespace:

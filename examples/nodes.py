@@ -27,7 +27,7 @@ CORA_GCN = {"hidden": 64, "layers": 2, "dropout": 0.5, "weight_decay": 5e-4}
 # Our layers learn a few labels by heart from each node's own features, unless they are linear and
 # often have to do without those.
 FEW_LABELS = {"linear": True, "aggr": "mean", "node_dropout": 0.8, "weight_decay": 1e-2}
-FEW_LABELS |= {"layers": 4, "dropout": 0.0}
+FEW_LABELS |= {"hidden": 32, "layers": 4, "dropout": 0.0}
 
 
 def load(options: argparse.Namespace) -> Data:
@@ -48,7 +48,7 @@ def build(options: argparse.Namespace, features: int, classes: int) -> Module:
         shared |= {"act": Identity(), "norm": None}
     if options.model == "mpnn":
         return MPNN(*shape, **shared)
-    return FGNN(*shape, radius=options.radius, **shared)
+    return FGNN(*shape, radius=options.radius, relay=options.relay, **shared)
 
 
 def make_task(options: argparse.Namespace) -> Task:
@@ -79,16 +79,17 @@ def make_task(options: argparse.Namespace) -> Task:
 
 def preset(options: argparse.Namespace) -> dict[str, Any]:
     if options.dataset != "cora":
-        return {}
+        return {} if options.model == "fgnn" else {"epochs": 100}  # Their steps cost less.
     return CORA | {"model": "mpnn"} | (CORA_GCN if options.model == "gcn" else FEW_LABELS)
 
 
 def main() -> None:
-    parser = make_parser(__doc__, layers=10, epochs=50, runs=3)
+    parser = make_parser(__doc__, hidden=16, layers=8, epochs=30, lr=3e-2, runs=3, relay=True)
     add, count, datasets = parser.add_argument, at_least(1), ["minesweeper", "cora"]
     add("--dataset", type=str.lower, choices=datasets, default=datasets[0], help="the graph")
     add("--model", type=str.lower, choices=["fgnn", "mpnn", "gcn"], default="fgnn", help="above")
     add("--radius", type=count, default=1, help="fgnn keeps the pairs within so many hops")
+    add("--relay", action=argparse.BooleanOptionalAction, help="of fgnn: pass through the nodes")
     add("--aggr", choices=["sum", "mean"], help="of fgnn and mpnn, in place of their own")
     add("--linear", action=argparse.BooleanOptionalAction, help="no activations or norms in ours")
     add("--dropout", type=float, default=0.2, help="dropout probability")

@@ -14,6 +14,7 @@ FAMILIES = {
 RELEASED_FAMILIES = list(FAMILIES)
 FAMILIES["2-FGNN@1"] = lambda *args, **options: FGNN(*args, radius=1, **options)
 FAMILIES["3-FGNN@2"] = lambda *args, **options: FGNN(*args, k=3, radius=2, **options)
+FAMILIES["2-FGNN@2, relay"] = lambda *args, **options: FGNN(*args, radius=2, relay=True, **options)
 LEVELS = ["graph", "node", "edge"]
 
 

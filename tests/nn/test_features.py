@@ -145,3 +145,23 @@ def test_column_embedding_sums_a_table_for_each_column():
 def test_column_embedding_names_a_bad_value(x, error, message):
     with pytest.raises(error, match=message):
         ColumnEmbedding([3, 2], 4)(torch.tensor(x))
+
+
+@pytest.mark.parametrize(("k", "radius"), [(2, None), (3, None), (2, 1), (3, 2)])
+def test_a_relay_adds_to_each_tuple_a_term_of_each_of_its_nodes(k, radius):
+    model, seen = randomized(FGNN(2, 3, 1, k=k, radius=radius, edge_dim=2, relay=True)), []
+    (relay,) = model.relays
+    relay.register_forward_hook(lambda _, inputs, out: seen.extend([*inputs[:2], out]))
+    model.convs[0].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    call(model, random_batch())
+    h, layout, out, layer_input = seen
+
+    tuples = torch.stack([layout.select(k, (p,)) for p in range(k)], dim=1)
+    terms = []
+    for node in range(layout.num_rows(1)):
+        own, (diagonal,) = h[tuples[:, 0] == node], h[(tuples == node).all(1)]
+        pooled = torch.cat([own.sum(0) / len(own) ** 0.5, diagonal])
+        terms.append(relay.norm(relay.nn(pooled)).view(k, 3))
+    added = [sum(terms[node][p] for p, node in enumerate(nodes)) for nodes in tuples.tolist()]
+    assert layer_input is out
+    assert_same_values_and_gradients(out, h + torch.stack(added), [h, *relay.parameters()])

@@ -202,6 +202,7 @@ class ExpressiveGNN(Module):
         )  # fmt: skip
         layout, readouts = graphs.layout, []
         for depth, (conv, norm) in enumerate(zip(self.convs, self.norms, strict=True), 1):
+            h = self._before_layer(depth - 1, h, layout)
             if self.checkpoint and torch.is_grad_enabled() and not torch.compiler.is_exporting():
                 h = checkpointed([conv, norm, self.dropout], self._layer, conv, norm, h, graphs)
             else:
@@ -253,6 +254,9 @@ class ExpressiveGNN(Module):
     def _embed(self, *inputs: Any, **named: Any) -> tuple[Tensor, Graphs, Tensor]:
         """The first state, and what :meth:`_read` returns."""
         raise NotImplementedError
+
+    def _before_layer(self, number: int, h: Tensor, layout: Layout) -> Tensor:
+        return h
 
     def _convolve(self, conv: Module, h: Tensor, graphs: Graphs) -> Tensor:
         raise NotImplementedError

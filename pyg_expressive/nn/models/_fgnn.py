@@ -8,6 +8,7 @@ from pyg_expressive.nn._modules import extra_arguments, mlp
 from pyg_expressive.nn.conv import FGNNConv
 from pyg_expressive.nn.models._base import Widths
 from pyg_expressive.nn.models._readout import log_counts, read_ends, read_nodes, read_pairs
+from pyg_expressive.nn.models._relay import NodeRelay
 from pyg_expressive.nn.models._tuple_gnn import TupleGNN
 from pyg_expressive.nn.ops import pair_product, reduce_to_order
 from pyg_expressive.nn.tuples import Layout, SparseTupleLayout
@@ -29,6 +30,9 @@ class FGNN(TupleGNN):
             listed in ``pair_index``, and separates what ``"k-FWL@r"`` does. A node's or a pair's
             output then depends on nothing outside its component, and needs no ``batch``. A
             queried pair need not be near: it gets one more product, over the nodes near both.
+        relay: Whether, before each layer, every node pools its tuples and adds what a perceptron
+            makes of them to the tuples that hold it. The bound is the same, and a task that needs
+            many hops is learnt sooner. It has a layer norm whatever ``norm`` is.
 
     Example:
         >>> import torch
@@ -38,6 +42,7 @@ class FGNN(TupleGNN):
     """
 
     _default_aggr = "sqrt"
+    relay = False  # For the pickles of earlier releases.
 
     def __init__(
         self,
@@ -49,8 +54,10 @@ class FGNN(TupleGNN):
         k: int = 2,
         degrees: bool = True,
         radius: int | None = None,
+        relay: bool = False,
         **options: Any,
     ) -> None:
+        self.relay = bool(relay)
         self.radius = None if radius is None else check_integer("radius", radius, 1)
         shape = in_channels, hidden_channels, num_layers, out_channels
         super().__init__(*shape, k=k, degrees=degrees, **options)
@@ -72,6 +79,10 @@ class FGNN(TupleGNN):
 
     def _init_ends(self, act: Module) -> Widths:
         widths, hidden = super()._init_ends(act), self.hidden_channels
+        if self.relay:
+            self.relays = ModuleList(
+                NodeRelay(hidden, self.k, self.aggr, act) for _ in range(self.num_layers)
+            )
         if not self._multiplies_queries:
             return widths
         self.query_factors = ModuleList(mlp(hidden, hidden, hidden, act) for _ in range(2))
@@ -80,6 +91,9 @@ class FGNN(TupleGNN):
 
     def _init_conv(self, act: Module) -> Module:
         return FGNNConv(self.hidden_channels, self.hidden_channels, self.k, aggr=self.aggr, act=act)
+
+    def _before_layer(self, number: int, h: Tensor, layout: Layout) -> Tensor:
+        return self.relays[number](h, layout, self.dropout) if self.relay else h
 
     def _read_out(self, h: Tensor, layout: Layout, queries: Tensor) -> Tensor:
         if not self._multiplies_queries:
