@@ -50,6 +50,7 @@ ESTIMATED = {
     "3-LGNN": (partial(LGNN, 0, 16, 2, k=3), 15, 1),
     "2-FGNN@3": (partial(FGNN, 0, 16, 3, radius=3), 500, 1),
     "2-FGNN@3, in strips": (partial(FGNN, 0, 64, 2, radius=3), 3000, 1),
+    "2-FGNN@1, relay": (partial(FGNN, 0, 16, 3, radius=1, relay=True), 1000, 1),
 }
 
 

@@ -195,9 +195,12 @@ def test_a_queried_pair_multiplies_over_the_nodes_near_both(aggr):
 
 @pytest.mark.parametrize("k", [2, 3])
 @pytest.mark.parametrize("level", ["node", "edge"])
-def test_outputs_depend_on_nothing_outside_the_component(k, level):
+@pytest.mark.parametrize("relay", [False, True])
+def test_outputs_depend_on_nothing_outside_the_component(k, level, relay):
     graphs = [with_pairs(graph) for graph in random_batch().to_data_list()]
-    model = randomized(FGNN(2, 4, 2, k=k, radius=1, level=level, edge_dim=2, pair_dim=2))
+    model = randomized(
+        FGNN(2, 4, 2, k=k, radius=1, relay=relay, level=level, edge_dim=2, pair_dim=2)
+    )
     union = Batch.from_data_list(graphs)
     named = {name: union[name] for name in ("edge_attr", "pair_index", "pair_attr")}
     alone = torch.cat([call(model, graph) for graph in graphs])

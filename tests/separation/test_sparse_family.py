@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from torch_geometric.data import Data
-from torch_geometric.utils import from_networkx
+from torch_geometric.utils import from_networkx, to_networkx
 
 from pyg_expressive._harness.graphs import as_graph_list
 from pyg_expressive.datasets import CSL, rook_graph, shrikhande_graph
@@ -41,6 +41,24 @@ def test_a_chain_ends_at_the_bound_and_not_past_it(family, level):
     graphs = [asking_for_all_pairs(graph) for graph in [*rings, *prisms, nx.path_graph(18)]]
     expected = partition(matching_test(family), graphs, level=level)
     assert partition(family, graphs, level=level) == expected
+
+
+@pytest.mark.parametrize("level", ["graph", "node", "edge"])
+@pytest.mark.parametrize(("k", "radius"), [(2, None), (2, 1), (2, 2), (3, 1)])
+def test_a_relay_does_not_pass_the_bound(k, radius, level):
+    rings = [nx.cycle_graph(14), nx.disjoint_union(nx.cycle_graph(7), nx.cycle_graph(7))]
+    prisms = [nx.circular_ladder_graph(3), nx.complete_bipartite_graph(3, 3)]
+    strongly_regular = [to_networkx(graph()) for graph in (rook_graph, shrikhande_graph)]
+    graphs = [asking_for_all_pairs(graph) for graph in [*rings, *prisms, *strongly_regular]]
+
+    def model():
+        return FGNN(0, 8, 4, k=k, radius=radius, relay=True, level=level).double()
+
+    test = f"{k}-FWL@{radius}" if radius else f"{k}-FWL"
+    bound = partition(test, graphs, level=level).classes.tolist()
+    network = partition(model, graphs, level=level, trials=1).classes.tolist()
+    assert len(set(zip(bound, network, strict=True))) == len(set(bound))
+    assert len(set(network)) > 2
 
 
 def test_a_chain_reaches_further_than_one_probe():

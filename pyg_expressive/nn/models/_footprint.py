@@ -84,6 +84,9 @@ class Footprint:
             scratch = weights // (3 * model.num_layers) + 8 * rows * (math.factorial(k) - 2)
         states = self._layer_states(rows, largest, lower_rows)
         tensors = rows * self._row_bytes(states, self._readout_bytes() / rows)
+        if self.training and getattr(model, "relay", False):
+            # At each node: the inputs of two linear maps and of the norm. None is checkpointed.
+            tensors += layout.num_rows(1) * model.num_layers * (3 + k) * self.state_bytes
         return int(_MARGIN * (weights + scratch + max(tensors, weights * self.training)))
 
     def _row_bytes(self, states: _States, readouts: float) -> float:
