@@ -31,7 +31,7 @@ SMALL = {"hidden": 16, "layers": 2, "epochs": 10, "lr": 2e-2}
 PRESETS = {
     "usair": NEAR,
     "router": NEAR | {"layers": 4, "epochs": 30},
-    "cora": NEAR,
+    "cora": NEAR | {"epochs": 40},
     "yeast": SMALL,
     "power": SMALL | {"radius": 4},
 }
