@@ -32,7 +32,7 @@ BOND_CHANNELS = 16
 WIDTHS = {"fgnn": 64, "mpnn": 96, "gine": 128}
 EPOCHS = {
     "zinc": {"fgnn": 75, "mpnn": 200, "gine": 300},
-    "esol": {"fgnn": 40, "mpnn": 80, "gine": 100},
+    "esol": {"fgnn": 40, "mpnn": 80, "gine": 160},
 }
 
 

@@ -79,7 +79,7 @@ def make_task(options: argparse.Namespace) -> Task:
 
 def preset(options: argparse.Namespace) -> dict[str, Any]:
     if options.dataset != "cora":
-        return {} if options.model == "fgnn" else {"epochs": 100}  # Their steps cost less.
+        return {} if options.model == "fgnn" else {"epochs": 60}  # Their steps cost less.
     return CORA | {"model": "mpnn"} | (CORA_GCN if options.model == "gcn" else FEW_LABELS)
 
 

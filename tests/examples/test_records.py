@@ -1,24 +1,77 @@
 """The figures of docs/results.md are those of the runs in docs/records."""
 
+import importlib
 import json
+import re
+import sys
 from pathlib import Path
+
+import pytest
 
 from pyg_expressive.separation import BRECResult, PairResult
 
 DOCS = Path(__file__).parents[2] / "docs"
 RESULTS = (DOCS / "results.md").read_text(encoding="utf-8")
+TASKS = DOCS / "records/tasks"
+WITHOUT_RECORD = "‡"
+
+
+def cells(table):
+    head, _, *body = (re.split(r" *\| *", line)[1:-1] for line in table.strip().splitlines())
+    return [dict(zip(head, row, strict=True)) for row in body]
 
 
 def test_the_tables_of_the_examples_are_made_from_their_records(run):
-    report = run("report.py", DOCS / "records", "--summary")
+    report = run("report.py", TASKS, "--summary")
     tables = [block for block in report.split("\n\n") if block.startswith("|")]
     assert len(tables) == RESULTS.count("| Data | Figure |") > 0
     for table in tables:
         assert f"\n\n{table.strip()}\n\n" in RESULTS
 
 
+@pytest.mark.usefixtures("run")
+@pytest.mark.parametrize("path", sorted(TASKS.glob("*/*.json")), ids=lambda path: path.stem)
+def test_a_scripts_defaults_are_the_recorded_settings(path, monkeypatch):
+    record = json.loads(path.read_bytes())
+    settings, script = record["settings"], importlib.import_module(record["task"])
+    if not record["runs"][0]["parameters"]:  # No setting but the split matters to a fixed rule.
+        settings = {name: settings[name] for name in ("dataset", "model", "seed")}
+    flags = ["--model", settings["model"]]
+    if record["task"] != "alignment":
+        flags += ["--dataset", settings["dataset"]]
+    monkeypatch.setattr(sys, "argv", [script.__name__, *flags])
+
+    if record["task"] == "links":
+        options = script.parse()
+    else:
+        made = []
+        monkeypatch.setattr(script.Experiment, "run", lambda self: made.append(self.options))
+        script.main()
+        (options,) = made
+    settings.pop("graph", None)  # It names the data.
+    assert {name: getattr(options, name) for name in settings} == settings
+    assert options.runs == len(record["runs"])
+
+
+def test_each_figure_in_erricas_table_is_recorded_or_marked(run):
+    folder, recorded = DOCS / "records/tu", {}
+    for row in cells(run("tu_report.py", folder)):
+        (path,) = folder.glob(f"*-{row['Run']}.json")
+        muon = json.loads(path.read_bytes())["settings"].get("optimizer") == "muon"
+        assert (row["Protocol"], row["Folds"]) == ("errica", "10")
+        recorded[row["Model"] + ", Muon" * muon, row["Set"]] = row["Accuracy"].replace("%", "")
+    table = re.search(r"### Errica's protocol.*?\n\n(\|.*?)\n\n", RESULTS, re.S)[1]
+    shown = {
+        (row["Model"], dataset): cell
+        for row in cells(table)
+        for dataset, cell in row.items()
+        if "±" in cell and WITHOUT_RECORD not in cell
+    }
+    assert shown == recorded != {}
+
+
 def test_the_trained_score_on_brec_is_the_recorded_one():
-    saved = json.loads((DOCS / "records/brec-2-FGNN-trained-0.json").read_bytes())
+    saved = json.loads((DOCS / "records/brec/brec-2-FGNN-trained-0.json").read_bytes())
     result = BRECResult(tuple(PairResult(**pair) for pair in saved["records"].values()))
     assert saved["settings"]["ridge"] is None
     assert len(result.pairs) == 400
