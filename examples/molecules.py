@@ -31,7 +31,7 @@ BOND_CHANNELS = 16
 # A layer on atoms costs less than one on pairs, so the baselines are wider and get more epochs.
 WIDTHS = {"fgnn": 64, "mpnn": 96, "gine": 128}
 EPOCHS = {
-    "zinc": {"fgnn": 75, "mpnn": 200, "gine": 300},
+    "zinc": {"fgnn": 120, "mpnn": 300, "gine": 400},
     "esol": {"fgnn": 40, "mpnn": 80, "gine": 160},
 }
 
