@@ -28,10 +28,11 @@ from pyg_expressive.transforms import AddPairFeatures
 # The number of values in each column of the atoms' and of the bonds' features.
 SIZES = {"zinc": ([28], [4]), "esol": ([*map(len, x_map.values())], [*map(len, e_map.values())])}
 BOND_CHANNELS = 16
+TYPICAL_ATOMS = 20
 # A layer on atoms costs less than one on pairs, so the baselines are wider and get more epochs.
 WIDTHS = {"fgnn": 64, "mpnn": 96, "gine": 128}
 EPOCHS = {
-    "zinc": {"fgnn": 120, "mpnn": 300, "gine": 400},
+    "zinc": {"fgnn": 100, "mpnn": 110, "gine": 180},
     "esol": {"fgnn": 40, "mpnn": 80, "gine": 160},
 }
 
@@ -67,7 +68,9 @@ def build(options: argparse.Namespace) -> Module:
         width,
         options.layers,
         1,
-        level="graph",
+        level="node",
+        jk="last",
+        norm="batch_norm",
         edge_dim=BOND_CHANNELS,
         node_encoder=ColumnEmbedding(atoms, width),
         edge_encoder=ColumnEmbedding(bonds, BOND_CHANNELS),
@@ -90,7 +93,8 @@ def load(options: argparse.Namespace, split: str) -> list[Data]:
     if options.model != "fgnn":
         return list(molecules)
     # With the model's own radius: a listed pair is kept, however far apart its atoms are.
-    return list(map(AddPairFeatures(options.radius, walk_length=options.walk_length), molecules))
+    add_walks = AddPairFeatures(options.radius, walk_length=options.walk_length, log_walks=True)
+    return list(map(add_walks, molecules))
 
 
 def make_task(options: argparse.Namespace) -> Task:
@@ -103,6 +107,8 @@ def make_task(options: argparse.Namespace) -> Task:
         batch = batch.to(options.device)
         extras = {name: batch.get(name) for name in ("edge_attr", "pair_index", "pair_attr")}
         out = model(batch.x, batch.edge_index, batch=batch.batch, **extras)
+        if options.model != "gine":  # Each atom has a share; a graph's readout would be a mean.
+            out = global_add_pool(out, batch.batch) / TYPICAL_ATOMS
         return distance(out.flatten(), (batch.y.flatten() - mean) / scale)
 
     @functools.cache

@@ -16,6 +16,7 @@ from pyg_expressive.transforms._random_walks import walk_probabilities
 from pyg_expressive.wl._input import Graphs, read_graph
 from pyg_expressive.wl._labels import choose_labels
 
+_LOG_GAIN = 300
 _NO_LABELS = choose_labels("node", (), None), choose_labels("edge", (), None)
 
 
@@ -40,6 +41,8 @@ class AddPairFeatures(BaseTransform):
             outgoing arc with equal chance, whatever its weight, and ends where there is none. Walks
             that leave the radius and return are counted, so the time grows with the number of
             nodes within ``(walk_length + radius) / 2`` hops of each.
+        log_walks: Gives each such probability :math:`p` as :math:`\log(1 + 300p)`. Walks around a
+            large ring are unlikely, and a network learns from them sooner on this scale.
         pos: Adds ``num_radial`` columns: Gaussians of the Euclidean distance between the rows of
             ``data.pos``, with centres evenly spaced from 0 to ``cutoff``, and that spacing as their
             standard deviation. Gradients of any order reach ``data.pos``: for forces, apply the
@@ -70,12 +73,15 @@ class AddPairFeatures(BaseTransform):
                 [0.0000, 1.0000, 0.5000, 0.0000]])
     """
 
+    log_walks = False  # For the pickles of earlier releases.
+
     def __init__(
         self,
         radius: int | None = None,
         *,
         hops: int | None = None,
         walk_length: int | None = None,
+        log_walks: bool = False,
         pos: bool = False,
         num_radial: int = 16,
         cutoff: float = 5.0,
@@ -83,6 +89,9 @@ class AddPairFeatures(BaseTransform):
         self.radius = _check_count("radius", radius)
         self.hops = _check_count("hops", hops)
         self.walk_length = _check_count("walk_length", walk_length)
+        if log_walks and walk_length is None:
+            raise ValueError("'log_walks' needs a 'walk_length'")
+        self.log_walks = bool(log_walks)
         if not isinstance(pos, bool):
             raise TypeError(
                 f"'pos' must be True or False, got {type(pos).__name__}; "
@@ -118,7 +127,8 @@ class AddPairFeatures(BaseTransform):
             blocks.append(np.minimum(hops, self.hops)[:, None] == np.arange(self.hops + 1))
         if self.walk_length is not None:
             radius = self.radius or self.walk_length
-            blocks.append(walk_probabilities(graphs.arcs, (ptr, seconds), self.walk_length, radius))
+            walks = walk_probabilities(graphs.arcs, (ptr, seconds), self.walk_length, radius)
+            blocks.append(np.log1p(_LOG_GAIN * walks) if self.log_walks else walks)
         columns = [torch.from_numpy(block).to(dtype).to(device) for block in blocks]
         if pos is not None:
             columns.append(self._radial_basis(pos, data.pair_index))
@@ -161,7 +171,7 @@ class AddPairFeatures(BaseTransform):
         # PyG compares this text to tell whether a processed dataset is stale.
         options = ("radius", "hops", "walk_length", "pos", "num_radial", "cutoff")
         listed = ", ".join(f"{option}={getattr(self, option)!r}" for option in options)
-        return f"{type(self).__name__}({listed})"
+        return f"{type(self).__name__}({listed}{', log_walks=True' * self.log_walks})"
 
 
 def _check_count(name: str, value: int | None) -> int | None:
