@@ -73,8 +73,6 @@ class AddPairFeatures(BaseTransform):
                 [0.0000, 1.0000, 0.5000, 0.0000]])
     """
 
-    log_walks = False  # For the pickles of earlier releases.
-
     def __init__(
         self,
         radius: int | None = None,
@@ -169,9 +167,9 @@ class AddPairFeatures(BaseTransform):
 
     def __repr__(self) -> str:
         # PyG compares this text to tell whether a processed dataset is stale.
-        options = ("radius", "hops", "walk_length", "pos", "num_radial", "cutoff")
+        options = ("radius", "hops", "walk_length", "log_walks", "pos", "num_radial", "cutoff")
         listed = ", ".join(f"{option}={getattr(self, option)!r}" for option in options)
-        return f"{type(self).__name__}({listed}{', log_walks=True' * self.log_walks})"
+        return f"{type(self).__name__}({listed})"
 
 
 def _check_count(name: str, value: int | None) -> int | None:

@@ -76,6 +76,16 @@ def test_the_diagonal_is_pygs_random_walk_encoding():
     torch.testing.assert_close(diagonal, AddRandomWalkPE(6)(data).random_walk_pe)
 
 
+def test_log_walks_rescales_the_walks_alone():
+    data = from_nx(nx.lollipop_graph(4, 3))
+    plain = AddPairFeatures(2, hops=2, walk_length=5)(data).pair_attr
+    transform = AddPairFeatures(2, hops=2, walk_length=5, log_walks=True)
+    expected = torch.cat([plain[:, :3], (1 + 300 * plain[:, 3:]).log()], dim=1)
+    torch.testing.assert_close(transform(data).pair_attr, expected)
+    with pytest.raises(ValueError, match="'log_walks' needs a 'walk_length'"):
+        AddPairFeatures(hops=2, log_walks=True)
+
+
 def test_a_radius_keeps_a_large_graph_sparse():
     edge_index, _ = grid(250, 400)
     data = AddPairFeatures(1, walk_length=2)(Data(edge_index=edge_index, num_nodes=100_000))
@@ -114,9 +124,10 @@ def test_earlier_pairs_are_replaced_in_a_copy():
 
 def test_every_option_shows_in_the_repr():
     changes = {"radius": 2, "hops": 2, "walk_length": 2, "pos": True, "num_radial": 2, "cutoff": 2}
-    assert set(changes) == set(inspect.signature(AddPairFeatures).parameters)
+    assert {*changes, "log_walks"} == set(inspect.signature(AddPairFeatures).parameters)
     texts = {repr(AddPairFeatures(**{name: value})) for name, value in changes.items()}
-    assert len(texts | {repr(AddPairFeatures())}) == len(changes) + 1
+    texts.add(repr(AddPairFeatures(walk_length=2, log_walks=True)))
+    assert len(texts | {repr(AddPairFeatures())}) == len(changes) + 2
     assert all(repr(eval(text)) == text for text in texts)
 
 
