@@ -28,6 +28,11 @@ from pyg_expressive.transforms import AddPairFeatures
 # The number of values in each column of the atoms' and of the bonds' features.
 SIZES = {"zinc": ([28], [4]), "esol": ([*map(len, x_map.values())], [*map(len, e_map.values())])}
 BOND_CHANNELS = 16
+# ZINC's target is mostly a sum over the atoms: there our models give each atom a share to add up.
+MODEL_OPTIONS: dict[str, dict[str, Any]] = {
+    "zinc": {"level": "node", "jk": "last", "norm": "batch_norm"},
+    "esol": {"level": "graph"},
+}
 TYPICAL_ATOMS = 20
 # A layer on atoms costs less than one on pairs, so the baselines are wider and get more epochs.
 WIDTHS = {"fgnn": 64, "mpnn": 96, "gine": 128}
@@ -68,12 +73,10 @@ def build(options: argparse.Namespace) -> Module:
         width,
         options.layers,
         1,
-        level="node",
-        jk="last",
-        norm="batch_norm",
         edge_dim=BOND_CHANNELS,
         node_encoder=ColumnEmbedding(atoms, width),
         edge_encoder=ColumnEmbedding(bonds, BOND_CHANNELS),
+        **MODEL_OPTIONS[options.dataset],
     )
 
 
@@ -107,7 +110,7 @@ def make_task(options: argparse.Namespace) -> Task:
         batch = batch.to(options.device)
         extras = {name: batch.get(name) for name in ("edge_attr", "pair_index", "pair_attr")}
         out = model(batch.x, batch.edge_index, batch=batch.batch, **extras)
-        if options.model != "gine":  # Each atom has a share; a graph's readout would be a mean.
+        if getattr(model, "level", "graph") == "node":
             out = global_add_pool(out, batch.batch) / TYPICAL_ATOMS
         return distance(out.flatten(), (batch.y.flatten() - mean) / scale)
 
