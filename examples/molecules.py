@@ -37,7 +37,7 @@ TYPICAL_ATOMS = 20
 # A layer on atoms costs less than one on pairs, so the baselines are wider and get more epochs.
 WIDTHS = {"fgnn": 64, "mpnn": 96, "gine": 128}
 EPOCHS = {
-    "zinc": {"fgnn": 100, "mpnn": 110, "gine": 180},
+    "zinc": {"fgnn": 100, "mpnn": 100, "gine": 150},
     "esol": {"fgnn": 40, "mpnn": 80, "gine": 160},
 }
 
@@ -96,7 +96,9 @@ def load(options: argparse.Namespace, split: str) -> list[Data]:
     if options.model != "fgnn":
         return list(molecules)
     # With the model's own radius: a listed pair is kept, however far apart its atoms are.
-    add_walks = AddPairFeatures(options.radius, walk_length=options.walk_length, log_walks=True)
+    add_walks = AddPairFeatures(
+        options.radius, walk_length=options.walk_length, log_walks=options.dataset == "zinc"
+    )
     return list(map(add_walks, molecules))
 
 
