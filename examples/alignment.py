@@ -86,7 +86,7 @@ def make_task(options: argparse.Namespace) -> Task:
 
 
 def main() -> None:
-    parser = make_parser(__doc__, layers=6, epochs=34, lr=3e-3, dataset="regular")
+    parser = make_parser(__doc__, layers=6, epochs=68, lr=3e-3, dataset="regular")
     add, count = parser.add_argument, at_least(1)
     add("--model", type=str.lower, choices=FAMILIES, default="fgnn", help="fgnn is dense")
     add("--nodes", type=count, default=50, help="nodes of a graph")
