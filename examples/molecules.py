@@ -37,7 +37,7 @@ TYPICAL_ATOMS = 20
 # A layer on atoms costs less than one on pairs, so the baselines are wider and get more epochs.
 WIDTHS = {"fgnn": 64, "mpnn": 96, "gine": 128}
 EPOCHS = {
-    "zinc": {"fgnn": 100, "mpnn": 150, "gine": 300},
+    "zinc": {"fgnn": 100, "mpnn": 300, "gine": 500},
     "esol": {"fgnn": 40, "mpnn": 80, "gine": 160},
 }
 
