@@ -12,26 +12,29 @@ SMALL = ["--hidden", 8, "--layers", 1, "--radius", 2, "--walk-length", 3, "--lr"
 
 
 def write_zinc(root, test_shift=0.0):
-    """Six equal atoms with two bonds each. The target is 1 for two rings and 0 for one."""
-    rings = [nx.cycle_graph(6), nx.disjoint_union(*[nx.cycle_graph(3)] * 2)] * 2
+    """Six equal atoms with two bonds each. The target is 1 for two rings and 0 for one.
+
+    The element varies between molecules: batch norm magnifies any drift of a constant channel.
+    """
+    rings = [nx.cycle_graph(6), nx.disjoint_union(*[nx.cycle_graph(3)] * 2)] * 4
     raw = root / "ZINC" / "raw"
     raw.mkdir(parents=True)
     for split in ("train", "val", "test"):
         molecules = [
             {
-                "atom_type": torch.zeros(6),
+                "atom_type": torch.full((6,), i // 2),
                 "bond_type": torch.from_numpy(nx.to_numpy_array(ring)),
                 "logP_SA_cycle_normalized": torch.tensor([i % 2 + test_shift * (split == "test")]),
             }
             for i, ring in enumerate(rings)
         ]
         (raw / f"{split}.pickle").write_bytes(pickle.dumps(molecules))
-        (raw / f"{split}.index").write_text("0,1,2,3\n")
+        (raw / f"{split}.index").write_text(",".join(map(str, range(len(rings)))) + "\n")
 
 
 def test_the_sparse_model_finds_rings_that_message_passing_cannot(run, tmp_path):
     write_zinc(tmp_path / "data")
-    assert figures(run("molecules.py", *SMALL, "--epochs", 20))["MAE"] < 0.1
+    assert figures(run("molecules.py", *SMALL, "--lr", 0.01, "--epochs", 40))["MAE"] < 0.1
     for model in ("mpnn", "gine"):
         out = run("molecules.py", *SMALL, "--model", model, "--epochs", 2)
         assert figures(out)["MAE"] > 0.499
