@@ -27,7 +27,7 @@ CORA_GCN = {"hidden": 64, "layers": 2, "dropout": 0.5, "weight_decay": 5e-4}
 # Our layers learn a few labels by heart from each node's own features, unless they are linear and
 # often have to do without those.
 FEW_LABELS = {"linear": True, "aggr": "mean", "node_dropout": 0.8, "weight_decay": 1e-2}
-FEW_LABELS |= {"hidden": 32, "layers": 4, "dropout": 0.0}
+FEW_LABELS |= {"hidden": 32, "layers": 4, "dropout": 0.0, "relay": False}
 
 
 def load(options: argparse.Namespace) -> Data:
@@ -89,7 +89,7 @@ def main() -> None:
     add("--dataset", type=str.lower, choices=datasets, default=datasets[0], help="the graph")
     add("--model", type=str.lower, choices=["fgnn", "mpnn", "gcn"], default="fgnn", help="above")
     add("--radius", type=count, default=1, help="fgnn keeps the pairs within so many hops")
-    add("--relay", action=argparse.BooleanOptionalAction, help="of fgnn: pass through the nodes")
+    add("--relay", action=argparse.BooleanOptionalAction, help="of fgnn: via nodes, with a norm")
     add("--aggr", choices=["sum", "mean"], help="of fgnn and mpnn, in place of their own")
     add("--linear", action=argparse.BooleanOptionalAction, help="no activations or norms in ours")
     add("--dropout", type=float, default=0.2, help="dropout probability")

@@ -47,3 +47,17 @@ def test_the_setting_for_few_labels_learns_from_neighbours(run, monkeypatch, mod
     monkeypatch.setattr("torch_geometric.datasets.Planetoid", lambda root, name: [graph])
     out = run("nodes.py", "--dataset", "cora", "--model", model, "--epochs", 4, "--runs", 1)
     assert figures(out)["accuracy"] > 0.9
+
+
+@pytest.mark.usefixtures("run")
+@pytest.mark.parametrize("model", ["mpnn", "fgnn"])
+def test_the_setting_for_few_labels_has_no_norm(monkeypatch, model):
+    import nodes
+
+    built = []
+    monkeypatch.setattr("sys.argv", ["nodes.py", "--dataset", "cora", "--model", model])
+    monkeypatch.setattr(
+        nodes.Experiment, "run", lambda self: built.append(nodes.build(self.options, 3, 3))
+    )
+    nodes.main()
+    assert [module for module in built[0].modules() if "Norm" in type(module).__name__] == []
