@@ -1,3 +1,4 @@
+import importlib
 import re
 import runpy
 import shutil
@@ -22,6 +23,24 @@ def run(monkeypatch, capsys, tmp_path):
     monkeypatch.syspath_prepend(EXAMPLES)
     monkeypatch.chdir(tmp_path)
     return run_example
+
+
+@pytest.fixture
+def options_of(monkeypatch):
+    """The options that an example would train with, given these flags."""
+
+    def parse(name, *flags):
+        script, made = importlib.import_module(name), []
+        monkeypatch.setattr(sys, "argv", [name, *flags])
+        if name == "links":  # Its main() reads the graph first.
+            return script.parse()
+        monkeypatch.setattr(script.Experiment, "run", lambda self: made.append(self.options))
+        script.main()
+        (options,) = made
+        return options
+
+    monkeypatch.syspath_prepend(EXAMPLES)
+    return parse
 
 
 def released(pattern, tmp_path):

@@ -49,15 +49,9 @@ def test_the_setting_for_few_labels_learns_from_neighbours(run, monkeypatch, mod
     assert figures(out)["accuracy"] > 0.9
 
 
-@pytest.mark.usefixtures("run")
 @pytest.mark.parametrize("model", ["mpnn", "fgnn"])
-def test_the_setting_for_few_labels_has_no_norm(monkeypatch, model):
-    import nodes
+def test_the_setting_for_few_labels_has_no_norm(options_of, model):
+    from nodes import build
 
-    built = []
-    monkeypatch.setattr("sys.argv", ["nodes.py", "--dataset", "cora", "--model", model])
-    monkeypatch.setattr(
-        nodes.Experiment, "run", lambda self: built.append(nodes.build(self.options, 3, 3))
-    )
-    nodes.main()
-    assert [module for module in built[0].modules() if "Norm" in type(module).__name__] == []
+    built = build(options_of("nodes", "--dataset", "cora", "--model", model), 3, 3)
+    assert [module for module in built.modules() if "Norm" in type(module).__name__] == []

@@ -1,9 +1,7 @@
 """The figures of docs/results.md are those of the runs in docs/records."""
 
-import importlib
 import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -29,25 +27,16 @@ def test_the_tables_of_the_examples_are_made_from_their_records(run):
         assert f"\n\n{table.strip()}\n\n" in RESULTS
 
 
-@pytest.mark.usefixtures("run")
 @pytest.mark.parametrize("path", sorted(TASKS.glob("*/*.json")), ids=lambda path: path.stem)
-def test_a_scripts_defaults_are_the_recorded_settings(path, monkeypatch):
+def test_a_scripts_defaults_are_the_recorded_settings(path, options_of):
     record = json.loads(path.read_bytes())
-    settings, script = record["settings"], importlib.import_module(record["task"])
+    settings = record["settings"]
     if not record["runs"][0]["parameters"]:  # No setting but the split matters to a fixed rule.
         settings = {name: settings[name] for name in ("dataset", "model", "seed")}
     flags = ["--model", settings["model"]]
     if record["task"] != "alignment":
         flags += ["--dataset", settings["dataset"]]
-    monkeypatch.setattr(sys, "argv", [script.__name__, *flags])
-
-    if record["task"] == "links":
-        options = script.parse()
-    else:
-        made = []
-        monkeypatch.setattr(script.Experiment, "run", lambda self: made.append(self.options))
-        script.main()
-        (options,) = made
+    options = options_of(record["task"], *flags)
     settings.pop("graph", None)  # It names the data.
     assert {name: getattr(options, name) for name in settings} == settings
     assert options.runs == len(record["runs"])
