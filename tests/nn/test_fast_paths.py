@@ -57,12 +57,14 @@ def product_by_einsum(factors, layout, exponent):
         (2, [7, 4, 7], 19, torch.float32),
         (2, [7, 6], 5, torch.float32),
         (2, [70], 128, torch.float64),
+        (2, [3, 66], 400, torch.float64),  # Several blocks of several bands.
         (2, [3, 230, 230], 2, torch.float64),
         (3, [1, 2, 5, 5, 9], 11, torch.float64),
         (4, [1, 3, 5], 9, torch.float64),
     ],
 )
-def test_the_product_equals_einsum(k, sizes, channels, dtype):
+def test_the_product_equals_einsum(k, sizes, channels, dtype, monkeypatch):
+    monkeypatch.setattr("pyg_expressive.nn.kernels.cpu._products.LARGEST_KERNEL_GRAPH", 224)
     layout = TupleLayout(sizes)
     factors = [state(layout, k, channels, dtype) for _ in range(k)]
     fast = folklore_product(factors, layout, "sqrt")

@@ -100,7 +100,8 @@ def test_loaded_weights_choose_only_a_scale_that_was_left_to_the_default():
         (2, lambda: layout_of(nx.complete_graph(20), 1), 100),
     ],
 )
-def test_a_mean_in_float16_does_not_overflow_on_its_way(k, layout, value, autocast):
+def test_a_mean_in_float16_does_not_overflow_on_its_way(k, layout, value, autocast, monkeypatch):
+    monkeypatch.setattr("pyg_expressive.nn.kernels.cpu._products.LARGEST_KERNEL_GRAPH", 224)
     layout = layout()
     factor = torch.full((layout.num_rows(k), 1), float(value), requires_grad=True)
     with torch.autocast("cpu", torch.float16, enabled=autocast):

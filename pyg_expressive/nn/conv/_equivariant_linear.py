@@ -12,7 +12,7 @@ from pyg_expressive._graph import check_integer
 from pyg_expressive._memory import memory_limit
 from pyg_expressive.nn._modules import check_in_channels
 from pyg_expressive.nn.conv._aggregating import Aggregating
-from pyg_expressive.nn.ops import LINEAR_AGGRS, collect, scale_sum, spread
+from pyg_expressive.nn.ops import LINEAR_AGGRS, collect, scale_sum, spread, times_matrix
 from pyg_expressive.nn.tuples import (
     Blocks,
     Layout,
@@ -151,11 +151,12 @@ class EquivariantLinear(TupleModule, Aggregating):
         stacked = torch.cat(sources, dim=1) if len(sources) > 1 else sources[0]
         shape = (math.factorial(axes), len(sources), -1, self.in_channels, self.out_channels)
         matrices = weight.view(shape).transpose(2, 3).flatten(3).flatten(1, 2).unbind()
-        mixed = stacked @ matrices[0]
+        mixed = times_matrix(stacked, matrices[0])
         permutations = list(itertools.permutations(range(axes)))
         for permutation, matrix in zip(permutations[1:], matrices[1:], strict=True):
             # Permuting the product rather than the input leaves no copy to keep for backward.
-            mixed = spread(mixed, [stacked @ matrix], [Link.permutation(layout, permutation)])
+            term = times_matrix(stacked, matrix)
+            mixed = spread(mixed, [term], [Link.permutation(layout, permutation)])
         return mixed
 
     def _expand(self, terms: dict[Reduction, Tensor], layout: Layout) -> Tensor:

@@ -23,4 +23,10 @@ from pyg_expressive.nn.ops._reduce import (
     scale_sum,
     with_diagonal,
 )
-from pyg_expressive.nn.ops._rows import add_branch, apply_to_columns, apply_to_rows, read_pairs_of
+from pyg_expressive.nn.ops._rows import (
+    add_branch,
+    apply_to_columns,
+    apply_to_rows,
+    read_pairs_of,
+    times_matrix,
+)

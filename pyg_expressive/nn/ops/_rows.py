@@ -27,6 +27,12 @@ def apply_to_columns(module: torch.nn.Module, *columns: Tensor) -> Tensor:
     return module(torch.cat(columns, dim=1) if len(columns) > 1 else columns[0])
 
 
+def times_matrix(rows: Tensor, matrix: Tensor) -> Tensor:
+    """``rows @ matrix``."""
+    fast = kernels.times_matrix(rows, matrix)
+    return rows @ matrix if fast is None else fast
+
+
 def add_branch(
     h: Tensor,
     branch: Tensor,

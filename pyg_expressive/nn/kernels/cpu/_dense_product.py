@@ -21,7 +21,8 @@ from pyg_expressive._jit import kernel, parallel_kernel
 from pyg_expressive.nn.kernels.cpu._threads import run_in_parts
 from pyg_expressive.nn.tuples import SizeGroup
 
-_BAND_BYTES = 400_000
+# What the tiles share of each operand: within the second cache, and within the last.
+_BAND_BYTES, _BLOCK_BYTES = 400_000, 4_000_000
 # The sums of a tile must fit the registers: 32 with AVX-512, else often 16.
 _VECTOR, _SIDE = (64, 5) if torch.backends.cpu.get_cpu_capability() == "AVX512" else (32, 3)
 
@@ -154,6 +155,7 @@ def _contract_part(
         scale = float(n) ** -exponent
         # A band of the last index at a time, so that what the tiles share stays in the cache.
         band = _SIDE * max(1, _BAND_BYTES // (n * _SIDE * channels * out.itemsize))
+        block = max(1, _BLOCK_BYTES // (n * _SIDE * channels * out.itemsize))
         lines = 1
         for d in range(k - 1):
             lines *= (n + sides[d] - 1) // sides[d]
@@ -162,8 +164,10 @@ def _contract_part(
             first_line = round(lines * min(max((begin - done) / cost, 0.0), 1.0))
             stop_line = round(lines * min(max((end - done) / cost, 0.0), 1.0))
             done += cost
-            for band_start in range(0, n, band):
-                for line in range(first_line, stop_line):
+            bands = (n + band - 1) // band
+            for turn in range((stop_line - first_line + block - 1) // block * bands):
+                block_start, band_start = first_line + turn // bands * block, turn % bands * band
+                for line in range(block_start, min(stop_line, block_start + block)):
                     rest = line
                     for d in range(k - 2, -1, -1):
                         count = (n + sides[d] - 1) // sides[d]

@@ -138,6 +138,16 @@ def apply_to_columns(module: nn.Module, columns: Sequence[Tensor]) -> Tensor | N
     network = Perceptron.of(module, sum(column.size(1) for column in columns))
     if network is None or any(len(column) != len(columns[0]) for column in columns):
         return None
+    return _apply(network, *columns)
+
+
+def times_matrix(rows: Tensor, matrix: Tensor) -> Tensor | None:
+    if not (can_fuse(rows) and can_fuse(matrix) and rows.dtype == matrix.dtype):
+        return None
+    return _apply(Perceptron([Layer(matrix.t(), None, _NONE)]), rows)
+
+
+def _apply(network: Perceptron, *columns: Tensor) -> Tensor:
     if network.needs_output:
         return network.forward(*columns)
     return _Applied.apply(network, torch.is_grad_enabled(), *network.parameters(), *columns)
@@ -192,7 +202,7 @@ def apply_to_rows(module: nn.Module, h: Tensor) -> Tensor | None:
     if len(module) != 2 or not (is_exact_gelu(module[0]) and is_unobserved(module[0])):
         return None
     network = Perceptron.of(module[1], h.size(1))
-    return None if network is None else network.forward(gelu(h))
+    return None if network is None else _apply(network, gelu(h))
 
 
 def _parts(weight: Tensor, columns: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -20,7 +20,7 @@ from pyg_expressive.nn.tuples import (
 )
 
 # Above this size a matrix product outruns the kernel at k=2, transposes included.
-LARGEST_KERNEL_GRAPH = 224
+LARGEST_KERNEL_GRAPH = 640
 # Up to so many terms are kept in a table, at 16 bytes each.
 MOST_LISTED_TERMS = 2**22
 
