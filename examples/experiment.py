@@ -89,14 +89,6 @@ def recipe(options: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def parse_with_preset(
-    parser: argparse.ArgumentParser, preset: Callable[[argparse.Namespace], dict[str, Any]]
-) -> argparse.Namespace:
-    """Flags that are not given take the values that suit the chosen dataset and model."""
-    parser.set_defaults(**preset(parser.parse_args()))
-    return parser.parse_args()
-
-
 class Experiment:
     """Runs seed after seed. The record, and a model for each seed, are in RESULTS/NAME."""
 

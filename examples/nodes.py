@@ -1,33 +1,31 @@
 """Classifies the nodes of one graph: Minesweeper's mines, or Cora's papers from 20 labels a class.
 
-The models are a sparse 2-FGNN, our MPNN and PyG's GCN. A run on Minesweeper takes the published
-split of its seed's number; Cora has one split. The same command resumes, and the test labels are
-read only with --test. The defaults shown are Minesweeper's.
+Each model has one recipe for all graphs. A run on Minesweeper takes the published split of its
+seed's number; Cora has one split. The same command resumes, and the test labels are read only with
+--test.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import torch
-from experiment import Experiment, Task, at_least, exit_on_bad_input, make_parser, parse_with_preset
+from experiment import Experiment, Task, at_least, exit_on_bad_input, make_parser
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
-from torch.nn import Identity, Module
-from torch.nn.functional import cross_entropy, dropout
+from torch.nn.functional import cross_entropy
 from torch_geometric.data import Data
 from torch_geometric.datasets import HeterophilousGraphDataset, Planetoid
 from torch_geometric.nn import GCN
 
-from pyg_expressive.nn import FGNN, MPNN
+from pyg_expressive.nn import FGNN, MPNN, NodePairGNN
+from pyg_expressive.tasks import FewLabels
 
 MASKS = {"train": "train_mask", "validation": "val_mask", "test": "test_mask"}
-CORA = {"optimizer": "adam", "lr": 1e-2, "epochs": 20}
-CORA_GCN = {"hidden": 64, "layers": 2, "dropout": 0.5, "penalty": 5e-4}
-# Our layers learn a few labels by heart from each node's own features, unless they are linear and
-# often have to do without those.
-FEW_LABELS = {"linear": True, "aggr": "mean", "node_dropout": 0.8, "penalty": 1e-2}
-FEW_LABELS |= {"hidden": 32, "layers": 4, "dropout": 0.0, "relay": False}
+MODELS = {"mpnn": MPNN, "node-pair": NodePairGNN, "fgnn": FGNN, "gcn": GCN}
+# Steps on pairs cost more. GCN has the depth and the training of Kipf and Welling (2017).
+RECIPES = {"node-pair": {"epochs": 30}, "fgnn": {"epochs": 30}}
+RECIPES["gcn"] = {"hidden": 64, "layers": 2, "dropout": 0.5, "epochs": 20}
+RECIPES["gcn"] |= {"optimizer": "adam", "lr": 1e-2, "penalty": 5e-4, "few_labels": False}
 
 
 def load(options: argparse.Namespace) -> Data:
@@ -39,28 +37,21 @@ def load(options: argparse.Namespace) -> Data:
     return graph
 
 
-def build(options: argparse.Namespace, features: int, classes: int) -> Module:
-    shape = (features, options.hidden, options.layers, classes)
-    if options.model == "gcn":
-        return GCN(*shape, dropout=options.dropout)
-    shared = {"level": "node", "aggr": options.aggr, "dropout": options.dropout}
-    if options.linear:
-        shared |= {"act": Identity(), "norm": None}
-    if options.model == "mpnn":
-        return MPNN(*shape, **shared)
-    return FGNN(*shape, radius=options.radius, relay=options.relay, **shared)
-
-
 def make_task(options: argparse.Namespace) -> Task:
     graph = load(options).to(options.device)
-    classes = int(graph.y[graph.train_mask].max()) + 1
-    model = build(options, graph.num_node_features, classes)
+    labels, features = graph.y[graph.train_mask], graph.num_node_features
+    classes, network = int(labels.max()) + 1, MODELS[options.model]
+    if options.model in ("node-pair", "fgnn"):
+        network = partial(network, radius=options.radius)
+    if options.model == "fgnn":
+        network = partial(network, relay=options.relay)
+    model = network(features, options.hidden, options.layers, classes, dropout=options.dropout)
+    model = FewLabels(model, features if options.few_labels else 0, len(labels))
     figure = "AUC" if classes == 2 else "accuracy"
 
     def predict(split: str) -> tuple[Tensor, Tensor]:
-        kept = dropout(torch.ones_like(graph.x[:, :1]), options.node_dropout, model.training)
         mask = graph[MASKS[split]]
-        return model(graph.x * kept, graph.edge_index, batch_size=1)[mask], graph.y[mask]
+        return model(graph.x, graph.edge_index, batch_size=1)[mask], graph.y[mask]
 
     def score(split: str) -> dict[str, float]:
         logits, labels = (part.cpu() for part in predict(split))
@@ -70,32 +61,27 @@ def make_task(options: argparse.Namespace) -> Task:
 
     def loss(_: int) -> Tensor:
         squares = (weight.square().sum() for weight in model.parameters() if options.penalty)
-        return cross_entropy(*predict("train")) + options.penalty / 2 * sum(squares)
+        penalty = model.penalty() + options.penalty / 2 * sum(squares)
+        return cross_entropy(*predict("train")) + penalty
 
     return Task(model, range(options.steps), loss, lambda: 1 - score("validation")[figure], score)
 
 
-def preset(options: argparse.Namespace) -> dict[str, Any]:
-    if options.dataset != "cora":
-        return {} if options.model == "fgnn" else {"epochs": 60}  # Their steps cost less.
-    return CORA | {"model": "mpnn"} | (CORA_GCN if options.model == "gcn" else FEW_LABELS)
-
-
 def main() -> None:
-    parser = make_parser(__doc__, hidden=16, layers=8, epochs=30, lr=3e-2, runs=3, relay=True)
+    parser = make_parser(__doc__, hidden=16, layers=8, epochs=60, lr=3e-2, runs=3)
     add, count, datasets = parser.add_argument, at_least(1), ["minesweeper", "cora"]
+    switch = {"action": argparse.BooleanOptionalAction, "default": True}
     add("--dataset", type=str.lower, choices=datasets, default=datasets[0], help="the graph")
-    add("--model", type=str.lower, choices=["fgnn", "mpnn", "gcn"], default="fgnn", help="above")
-    add("--radius", type=count, default=1, help="fgnn keeps the pairs within so many hops")
-    add("--relay", action=argparse.BooleanOptionalAction, help="of fgnn: via nodes, with a norm")
-    add("--aggr", choices=["sum", "mean"], help="of fgnn and mpnn, in place of their own")
-    add("--linear", action=argparse.BooleanOptionalAction, help="no activations or norms in ours")
+    add("--model", type=str.lower, choices=MODELS, default="mpnn", help="defaults are mpnn's")
+    add("--radius", type=count, default=1, help="node-pair and fgnn keep pairs within so many hops")
+    add("--relay", **switch, help="of fgnn: via nodes, with a norm")
+    add("--few-labels", **switch, help="tasks.FewLabels, where features outnumber the labels")
     add("--dropout", type=float, default=0.2, help="dropout probability")
-    add("--node-dropout", type=float, default=0.0, help="the share of nodes without features")
     add("--penalty", type=float, default=0.0, help="on the squared weights, in the loss")
     add("--steps", type=count, default=10, help="steps of an epoch, each on the whole graph")
     add("--root", type=Path, default="data", help="holds, or receives, ROOT/minesweeper, ROOT/Cora")
-    Experiment("nodes", parse_with_preset(parser, preset), make_task).run()
+    parser.set_defaults(**RECIPES.get(parser.parse_args().model, {}))
+    Experiment("nodes", parser.parse_args(), make_task).run()
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ from torch.nn.parameter import is_lazy
 from torch.optim import AdamW, Optimizer
 
 from pyg_expressive._graph import check_choice
+from pyg_expressive.tasks._few_labels import FewLabels
 
-_INPUT_LAYERS = ("node_encoder.", "edge_encoder.", "encoder.")
+_INPUT_LAYERS = ("node_encoder", "edge_encoder", "encoder")
 
 
 def make_optimizers(
@@ -15,12 +16,16 @@ def make_optimizers(
     check_choice("optimizer", kind, ("muon", "adam"))
     if any(map(is_lazy, model.parameters())):
         raise ValueError("The model has lazy weights; call it once, so that they get their sizes")
-    output = [weight for weight in getattr(model, "head", model).parameters() if weight.dim() == 2]
+    network = model.model if isinstance(model, FewLabels) else model
+    ends = [w for w in getattr(network, "head", network).parameters() if w.dim() == 2][-1:]
+    for name in _INPUT_LAYERS:
+        if isinstance(layer := getattr(network, name, None), torch.nn.Module):
+            ends += layer.parameters()
     hidden: list[Tensor] = []
     rest: list[Tensor] = []
-    for name, weight in model.named_parameters():
-        is_end = name.startswith(_INPUT_LAYERS) or any(weight is last for last in output[-1:])
-        (hidden if kind == "muon" and weight.dim() == 2 and not is_end else rest).append(weight)
+    for weight in model.parameters():
+        is_hidden = kind == "muon" and weight.dim() == 2 and not any(weight is end for end in ends)
+        (hidden if is_hidden else rest).append(weight)
     adam = AdamW(rest, lr, weight_decay=weight_decay, fused=True)
     return [adam, Muon(hidden, lr, weight_decay)] if hidden else [adam]
 

@@ -37,21 +37,23 @@ def test_labels_are_learnt_from_neighbours_and_never_from_the_test_nodes(run, tm
     assert_same_training("results-a", "results-b")
 
 
-@pytest.mark.parametrize("model", ["mpnn", "gcn"])
-def test_the_setting_for_few_labels_learns_from_neighbours(run, monkeypatch, model):
+@pytest.mark.parametrize("model", ["mpnn", "node-pair", "fgnn", "gcn"])
+def test_each_model_learns_from_neighbours(run, monkeypatch, model):
     y = torch.from_numpy(toy(3)[1][NODES | 1])
     x = torch.eye(3)[y] * torch.from_numpy(NODES % 2)[:, None]  # Every other node has no features.
     masks = [torch.from_numpy(number == PART) for number in range(3)]
     graph = Data(x, torch.from_numpy(np.stack([NODES, NODES ^ 1])), y=y)
     graph.train_mask, graph.val_mask, graph.test_mask = masks
     monkeypatch.setattr("torch_geometric.datasets.Planetoid", lambda root, name: [graph])
-    out = run("nodes.py", "--dataset", "cora", "--model", model, "--epochs", 4, "--runs", 1)
+    short = ["--layers", 2, "--epochs", 4, "--runs", 1]
+    out = run("nodes.py", "--dataset", "cora", "--model", model, *short)
     assert figures(out)["accuracy"] > 0.9
 
 
-@pytest.mark.parametrize("model", ["mpnn", "fgnn"])
-def test_the_setting_for_few_labels_has_no_norm(options_of, model):
-    from nodes import build
-
-    built = build(options_of("nodes", "--dataset", "cora", "--model", model), 3, 3)
-    assert [module for module in built.modules() if "Norm" in type(module).__name__] == []
+@pytest.mark.parametrize("model", ["mpnn", "node-pair", "fgnn", "gcn"])
+def test_no_setting_depends_on_the_graph(options_of, model):
+    cora, other = (
+        vars(options_of("nodes", "--dataset", name, "--model", model))
+        for name in ("cora", "minesweeper")
+    )
+    assert cora | {"dataset": "minesweeper"} == other

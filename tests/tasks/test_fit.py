@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from pyg_expressive.nn import FGNN, ColumnEmbedding
-from pyg_expressive.tasks import Muon, fit
+from pyg_expressive.tasks import FewLabels, Muon, fit
 from pyg_expressive.tasks._optimizers import make_optimizers
 
 
@@ -77,12 +77,14 @@ def test_weight_decay_shrinks_every_weight_alike(kind):
     torch.testing.assert_close(list(model.parameters()), expected)
 
 
-def test_muon_gets_the_hidden_matrices_alone():
+@pytest.mark.parametrize("wrap", [lambda m: m, lambda m: FewLabels(m, 4, 1), torch.compile])
+def test_muon_gets_the_hidden_matrices_alone(wrap):
     model = FGNN(4, 4, 1, level="edge", radius=1, node_encoder=ColumnEmbedding([3], 4))
-    adam, muon = (set(o.param_groups[0]["params"]) for o in make_optimizers(model, "muon", 0.1, 0))
+    whole = wrap(model)
+    adam, muon = (set(o.param_groups[0]["params"]) for o in make_optimizers(whole, "muon", 0.1, 0))
     inner = [*model.blocks.parameters(), *model.head.readout.parameters(), model.head.mlp[0].weight]
     assert muon == {weight for weight in inner if weight.dim() == 2}
-    assert adam == set(model.parameters()) - muon
+    assert adam == set(whole.parameters()) - muon
 
 
 def test_muon_takes_the_steps_of_torchs_up_to_its_rounding():
