@@ -26,7 +26,7 @@ from pyg_expressive.io import replacing
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = make_parser(__doc__, seeds=False, hidden=None, layers=None, epochs=20, lr=3e-3)
+    parser = make_parser(__doc__, seeds=False, hidden=None, layers=None, epochs=None, lr=3e-3)
     add, count = parser.add_argument, at_least(1)
     add("--dataset", default="MUTAG", help="the name of any TUDataset with class labels")
     add("--model", type=str.lower, choices=models.MODELS, default="node-pair", help="the family")
@@ -67,6 +67,7 @@ def fold_runner(
 
 def run(options: argparse.Namespace) -> None:
     graphs = data.load(options.root, options.dataset, options.attributes, options.featureless)
+    options.epochs = options.epochs or training.epochs_for(len(graphs))
     if options.splits:
         folds = data.read_folds(options.splits, len(graphs))
     else:

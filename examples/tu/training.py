@@ -14,6 +14,11 @@ from tu import models
 from tu.data import Fold
 
 
+def epochs_for(num_graphs: int) -> int:
+    """Twenty, or more of a small set, whose epochs have few steps."""
+    return min(max(20, 10_000 // num_graphs), 100)
+
+
 def run_fold(
     graphs: list[Data], fold: Fold, settings: Any, on_epoch: Callable[[], Any]
 ) -> dict[str, Any]:
