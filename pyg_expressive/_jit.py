@@ -44,6 +44,11 @@ def uncounted_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel(function, _nrt=False)
 
 
+def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Its sums may be reordered, so that they fill the lanes of a vector."""
+    return kernel(function, fastmath={"contract", "reassoc"})
+
+
 def parallel_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel(function, parallel=True)
 

@@ -7,14 +7,13 @@ import numpy as np
 import torch
 
 from pyg_expressive._memory import LIMIT_VARIABLE, memory_limit, require_memory
-from pyg_expressive._near._rule import Nearness
+from pyg_expressive._near._rule import HUGE, Nearness
 from pyg_expressive._near._search import both_ways, count_pairs, cover, fill_pairs, sample_sizes
 from pyg_expressive._near._trie import Indices, Lists, NearPairs, count_rows, plain
 
 # Terms cost time and no memory. Tying their limit to that on memory leaves users one setting.
 TERMS_PER_BYTE = 1
 _SAMPLES = 512
-_HUGE = 2**62
 
 
 def near_pairs(
@@ -49,7 +48,7 @@ def near_pairs(
         raise NotImplementedError(
             "torch.jit.trace would keep this graph's near pairs for all others; use torch.compile"
         )
-    radius = min(nearness.radius, _HUGE)
+    radius = min(nearness.radius, HUGE)
     require_memory(96 * num_nodes, work, num_nodes=num_nodes, order=k)
     limit = memory_limit(device)
     max_terms = limit * TERMS_PER_BYTE if product else math.inf
@@ -85,10 +84,10 @@ def count_rows_up_to(
 ) -> int:
     """The number of rows of order ``k`` ≥ 2; if that is over ``limit``, some number that is."""
     search = _Search(arcs, num_nodes, listed, nearness.cap, k, limit, math.inf)
-    found = search.find(min(nearness.radius, _HUGE))
+    found = search.find(min(nearness.radius, HUGE))
     if isinstance(found, NearPairs):
         return int(count_rows(found, k).sum())
-    return max(limit + 1, int(min(found.number, _HUGE)))
+    return max(limit + 1, int(min(found.number, HUGE)))
 
 
 class _Excess(NamedTuple):

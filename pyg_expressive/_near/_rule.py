@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 from pyg_expressive._graph import check_integer
 
-_HUGE = 2**62
+HUGE = 2**62
 
 
 class Nearness(NamedTuple):
@@ -26,7 +26,7 @@ class Nearness(NamedTuple):
     @property
     def cap(self) -> int:
         """``max_degree`` for a kernel."""
-        return min(self.max_degree or _HUGE, _HUGE)
+        return min(self.max_degree or HUGE, HUGE)
 
     @property
     def num_hop_classes(self) -> int:

@@ -7,7 +7,8 @@ from torch.nn.functional import dropout, dropout1d
 from torch_geometric.nn import APPNP
 from torch_geometric.typing import Adj
 
-from pyg_expressive._graph import check_integer
+from pyg_expressive._graph import as_arcs, check_integer
+from pyg_expressive.nn._modules import reset_children
 
 # At a scarcity of 1: the shares of entries and of whole nodes that are dropped, and the penalty.
 _ENTRIES, _NODES, _PENALTY = 0.9, 0.6, 3e-3
@@ -39,20 +40,30 @@ class FewLabels(Module):
     def __init__(self, model: Module, num_features: int, num_labels: int) -> None:
         super().__init__()
         labels = check_integer("num_labels", num_labels, 1)
-        self.scarcity = 1 - labels / max(check_integer("num_features", num_features, 0), labels)
+        self.num_features = check_integer("num_features", num_features, 0)
+        self.scarcity = 1 - labels / max(self.num_features, labels)
         self.model, self.smooth = model, APPNP(K=10, alpha=0.1)
         self.mixing = Parameter(torch.tensor(self.scarcity))
 
-    def forward(self, x: Tensor, edge_index: Adj, **inputs: Any) -> Tensor:
-        if not self.scarcity:
+    def reset_parameters(self) -> None:
+        """Resets the network's too."""
+        reset_children(self)
+        torch.nn.init.constant_(self.mixing, self.scarcity)
+
+    def forward(self, x: Tensor | None, edge_index: Adj, **inputs: Any) -> Tensor:
+        if (columns := 0 if x is None else x.shape[1:].numel()) != self.num_features:
+            raise ValueError(
+                f"'x' has {columns} features, but 'num_features' is {self.num_features}"
+            )
+        if x is None or not self.scarcity:
             return self.model(x, edge_index, **inputs)
         if not x.is_floating_point():
             raise TypeError(f"FewLabels drops real features, but 'x' is {x.dtype}; cast it")
-        x = dropout(x, _ENTRIES * self.scarcity, self.training)
+        x = dropout(x.to_dense(), _ENTRIES * self.scarcity, self.training)
         out = self.model(dropout1d(x, _NODES * self.scarcity, self.training), edge_index, **inputs)
         if len(out) != len(x):
             raise ValueError(f"The model gave {len(out)} rows, not one for each of {len(x)} nodes")
-        return out + self.mixing * (self.smooth(out, edge_index) - out)
+        return out + self.mixing * (self.smooth(out, as_arcs(edge_index)[0]) - out)
 
     def penalty(self) -> Tensor:
         """Add it to the loss: the network's squared weights, in proportion to the scarcity."""

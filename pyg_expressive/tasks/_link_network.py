@@ -31,7 +31,7 @@ class Nodes(NamedTuple):
 
     @classmethod
     def of(cls, x: Tensor, sides: Tensor | None) -> "Nodes":
-        reduced = shown = raw = normalize(x)
+        reduced = raw = normalize(x)
         if x.size(1) > _SHOWN:
             directions = torch.svd_lowrank(raw, min(_SMOOTHED, *raw.shape))[2]
             reduced = raw @ directions

@@ -1,9 +1,12 @@
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 from torch.optim import AdamW, Optimizer
 
 from pyg_expressive._graph import check_choice
+from pyg_expressive.nn._modules import uncompiled
 from pyg_expressive.tasks._few_labels import FewLabels
 
 _INPUT_LAYERS = ("node_encoder", "edge_encoder", "encoder")
@@ -16,7 +19,8 @@ def make_optimizers(
     check_choice("optimizer", kind, ("muon", "adam"))
     if any(map(is_lazy, model.parameters())):
         raise ValueError("The model has lazy weights; call it once, so that they get their sizes")
-    network = model.model if isinstance(model, FewLabels) else model
+    network: Any = uncompiled(model)
+    network = network.model if isinstance(network, FewLabels) else network
     ends = [w for w in getattr(network, "head", network).parameters() if w.dim() == 2][-1:]
     for name in _INPUT_LAYERS:
         if isinstance(layer := getattr(network, name, None), torch.nn.Module):

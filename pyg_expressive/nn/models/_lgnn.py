@@ -3,9 +3,8 @@ from typing import Any
 
 from pyg_expressive.nn.conv import LGNNConv
 from pyg_expressive.nn.models._network import ExpressiveGNN
-from pyg_expressive.nn.models._on_tuples import parts_on_tuples
+from pyg_expressive.nn.models._on_tuples import parts_on_tuples, readout_on_tuples
 from pyg_expressive.nn.models._options import Options
-from pyg_expressive.nn.models._readouts import TupleStates
 from pyg_expressive.nn.tuples import TupleLift, bell
 
 
@@ -53,5 +52,5 @@ class LGNN(ExpressiveGNN):
         # Bell(30) is past any memory, and larger ones would only be slow to compute.
         shared.require_weights(f"{k}-LGNN", bell(min(2 * lift.k, 30)) + 1)
         conv = partial(LGNNConv, width, width, k, aggr=shared.aggr, act=shared.act)
-        readout = TupleStates(*shared.reading, lift.k, shared.readout[0])
+        readout = readout_on_tuples(shared, lift)
         super().__init__(shared, *parts_on_tuples(shared, lift, conv, readout, degrees))

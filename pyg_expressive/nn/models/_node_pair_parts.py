@@ -12,7 +12,7 @@ from pyg_expressive.nn._modules import linear
 from pyg_expressive.nn.models._options import Options
 from pyg_expressive.nn.models._readouts import NearStates, Readout
 from pyg_expressive.nn.ops import read_pairs_of
-from pyg_expressive.nn.tuples import Footprint, Graphs, Load, TupleLift, walks_of
+from pyg_expressive.nn.tuples import Footprint, Graphs, Load, TupleLift, one_hot_hops, walks_of
 
 State = tuple[Tensor, Tensor]
 
@@ -52,8 +52,7 @@ class NodePairEncoder(Module):
     def forward(self, graphs: Graphs) -> State:
         x, arcs, pairs = graphs[:3]
         layout: Any = graphs.layout
-        classes = torch.arange(layout.nearness.num_hop_classes, device=x.device)
-        distances = [(layout.hops.unsqueeze(1) == classes).to(x.dtype)]
+        distances = [one_hot_hops(layout, x.dtype)]
         if self.lift.walks.length:
             distances.append(walks_of(self.lift.walks, arcs.index, layout, x.dtype))
         p = self.of_distances(torch.cat(distances, dim=1))

@@ -98,8 +98,9 @@ class Options:
         norm = normalization("readout_norm", self.readout_norm, width)
         last = mlp(width + readout.num_counts, self.hidden_channels, self.out_channels, self.act)
         parts = readout, self.level, self.readout, jk, norm, Dropout(self.dropout), last
-        is_gated = typical_size and self.level == "graph"
-        return GatedHead(typical_size or 1, *parts) if is_gated else Head(*parts)
+        if typical_size is None or self.level != "graph":
+            return Head(*parts)
+        return GatedHead(typical_size, *parts)
 
     def require_weights(self, name: str, matrices: int) -> None:
         """Refuses, before any is made, layers of so many square matrices that cannot fit."""

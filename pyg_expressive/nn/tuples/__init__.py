@@ -36,4 +36,4 @@ from pyg_expressive.nn.tuples._plans import (
     remembered,
 )
 from pyg_expressive.nn.tuples._sparse_layout import SparseTupleLayout
-from pyg_expressive.nn.tuples._types import walks_of
+from pyg_expressive.nn.tuples._types import one_hot_hops, walks_of

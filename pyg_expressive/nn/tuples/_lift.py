@@ -249,7 +249,7 @@ class TupleLift(Stored):
 
         :meta private:
         """
-        arcs = graphs.with_arc_rows().arcs
+        arcs = (graphs.with_arc_rows() if graphs.arcs.rows is None else graphs).arcs
         arcs = arcs._replace(multiplicity=self.arcs.weights(arcs, graphs.x))
         return graphs._replace(neighbours=Neighbours.of(graphs.layout, arcs))
 

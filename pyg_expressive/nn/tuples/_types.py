@@ -28,10 +28,14 @@ def structure(graphs: Graphs, k: int, of_arcs: Tensor, walks: Walks) -> list[Ten
     if of_pairs:
         parts += at_all_positions(torch.cat(of_pairs, dim=1), layout, k)
     if isinstance(layout, SparseTupleLayout):
-        classes = torch.arange(layout.nearness.num_hop_classes, device=x.device)
-        hops = (layout.hops.unsqueeze(1) == classes).to(x.dtype)
+        hops = one_hot_hops(layout, x.dtype)
         parts += [_at(hops, layout, k, ab) for ab in itertools.combinations(range(k), 2)]
     return parts
+
+
+def one_hot_hops(layout: SparseTupleLayout, dtype: torch.dtype) -> Tensor:
+    classes = torch.arange(layout.nearness.num_hop_classes, device=layout.device)
+    return (layout.hops.unsqueeze(1) == classes).to(dtype)
 
 
 def equalities(layout: Layout, k: int, like: Tensor) -> list[Tensor]:

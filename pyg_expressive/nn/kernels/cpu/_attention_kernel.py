@@ -1,16 +1,12 @@
 """Attention over triples on the CPU. Only one row's terms and scores exist at a time."""
 
-import functools
-
 import numpy as np
 
-from pyg_expressive._jit import kernel, uncounted_kernel
+from pyg_expressive._jit import summing_kernel, uncounted_kernel
 from pyg_expressive._near import seek
 
 Array = np.ndarray
 Arrays = tuple[Array, ...]
-# Sums over a head's channels may be reordered, so that they fill the lanes of a vector.
-_summing_kernel = functools.partial(kernel, fastmath={"contract", "reassoc"})
 
 
 @uncounted_kernel
@@ -29,7 +25,7 @@ def _find_terms(table: Arrays, row: int, terms: Array) -> int:
     return count
 
 
-@_summing_kernel
+@summing_kernel
 def attend(
     table: Arrays,
     q: Array,
@@ -67,7 +63,7 @@ def attend(
                     out[row, head, c] /= total
 
 
-@_summing_kernel
+@summing_kernel
 def derive(
     table: Arrays, states: Arrays, known: Arrays, grads: Arrays, start: int, stop: int
 ) -> None:

@@ -1,20 +1,16 @@
 """``h + layer_norm(branch)`` and its gradient, each in one pass over the rows."""
 
-import functools
-
 import numba
 import numpy as np
 
-from pyg_expressive._jit import kernel, parallel_kernel
+from pyg_expressive._jit import parallel_kernel, summing_kernel
 
 Array = np.ndarray
-# Sums over a row may be reordered, so that they fill the lanes of a vector.
-_summing_kernel = functools.partial(kernel, fastmath={"contract", "reassoc"})
 # The weights' gradients move to float64 after so many rows.
 _BLOCK = 128
 
 
-@_summing_kernel
+@summing_kernel
 def add_normalized(
     h: Array, branch: Array, weight: Array, bias: Array, eps: float, out: Array, moments: Array,
     part: int, parts: int,
@@ -33,7 +29,7 @@ def add_normalized(
             out[row, c] = h[row, c] + ((branch[row, c] - mean) * scale * weight[c] + bias[c])
 
 
-@_summing_kernel
+@summing_kernel
 def derive(
     grad: Array, branch: Array, weight: Array, moments: Array, out: Array, sums: Array,
     part: int, parts: int,

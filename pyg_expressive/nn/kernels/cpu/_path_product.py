@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pyg_expressive._jit import kernel, prefer_wide_vectors, uncounted_kernel
 from pyg_expressive._near import seek
-from pyg_expressive._threads import parallel_for
+from pyg_expressive._threads import MAX_PIECE_STEPS, parallel_for
 from pyg_expressive.nn.kernels.cpu._threads import as_arrays
 from pyg_expressive.nn.tuples import PathPlan, remembered
 
@@ -25,7 +25,7 @@ def multiply(plan: PathPlan, factors: Sequence[Tensor]) -> Tensor:
     out = factors[0].new_zeros(plan.queries.size(1), factors[0].size(1))
     steps = int(plan.num_candidates) // max(len(out), 1) + 1
     # A piece sets up scratch for all nodes, and so must not be short.
-    steps = min(steps, 50_000_000 // len(plan.ptr))
+    steps = min(steps, MAX_PIECE_STEPS // len(plan.ptr))
     parallel_for(_multiply, len(out), steps, *_tables(plan), *as_arrays(*factors, out))
     return out
 
