@@ -46,7 +46,7 @@ def make_task(options: argparse.Namespace) -> Task:
     if options.model == "fgnn":
         network = partial(network, relay=options.relay)
     model = network(features, options.hidden, options.layers, classes, dropout=options.dropout)
-    model = FewLabels(model, features if options.few_labels else 0, len(labels))
+    model = FewLabels(model, features, len(labels) if options.few_labels else features)
     figure = "AUC" if classes == 2 else "accuracy"
 
     def predict(split: str) -> tuple[Tensor, Tensor]:

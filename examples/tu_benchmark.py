@@ -3,7 +3,8 @@
 The default protocol is that of Errica et al. (2020): in each of ten folds the epoch is chosen on a
 validation set, and the test set is scored once. That of Xu et al. (2019) reports the best epoch of
 the mean test curve, for comparison with papers. Choose settings with "validation", which never
-reads a test set. Each fold is saved when it ends, and the same command resumes from there.
+reads a test set. Each fold is saved when it ends, and the same command resumes from there. A set of
+n graphs gets 10,000 / n epochs by default, from 20 to 100.
 """
 
 import argparse

@@ -50,6 +50,20 @@ def test_each_model_learns_from_neighbours(run, monkeypatch, model):
     assert figures(out)["accuracy"] > 0.9
 
 
+@pytest.mark.parametrize(("flags", "scarcity"), [([], 0.6), (["--no-few-labels"], 0)])
+def test_few_labels_for_many_features_are_guarded(options_of, monkeypatch, flags, scarcity):
+    from nodes import make_task
+
+    graph = Data(torch.rand(120, 100), torch.from_numpy(np.stack([NODES, NODES ^ 1])))
+    graph.y, graph.train_mask = torch.arange(120) % 2, torch.from_numpy(PART == 0)
+    monkeypatch.setattr("nodes.load", lambda _: graph)
+    task = make_task(options_of("nodes", *flags))
+    out = task.model.eval()(graph.x, graph.edge_index, batch_size=1)[graph.train_mask]
+    fitting = torch.nn.functional.cross_entropy(out, graph.y[graph.train_mask])
+    assert task.model.scarcity == scarcity
+    torch.testing.assert_close(task.loss(0), fitting + task.model.penalty())
+
+
 @pytest.mark.parametrize("model", ["mpnn", "node-pair", "fgnn", "gcn"])
 def test_no_setting_depends_on_the_graph(options_of, model):
     cora, other = (

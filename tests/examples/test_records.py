@@ -48,11 +48,15 @@ def test_the_printed_commands_have_the_recorded_settings(path, options_of):
 
 
 def test_each_figure_in_erricas_table_is_recorded(run, options_of):
+    from tu.training import epochs_for
+
+    sizes = {"MUTAG": 188, "PTC_MR": 344, "PROTEINS": 1113, "NCI1": 4110, "IMDB-BINARY": 1000}
     folder, recorded = DOCS / "records/tu", {}
     for row in cells(run("tu_report.py", folder)):
         (path,) = folder.glob(f"*-{row['Run']}.json")
         settings = json.loads(path.read_bytes())["settings"]
         plain = vars(options_of("tu_benchmark", "--model", settings["model"]))
+        plain["epochs"] = epochs_for(sizes[settings["dataset"]])
         differing = {name for name in settings if plain.get(name) != settings[name]} - {"dataset"}
         mark = " †" if differing and settings["model"] != "wl-kernel" else ""
         assert (row["Protocol"], row["Folds"]) == ("errica", "10")

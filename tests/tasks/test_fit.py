@@ -77,10 +77,12 @@ def test_weight_decay_shrinks_every_weight_alike(kind):
     torch.testing.assert_close(list(model.parameters()), expected)
 
 
-@pytest.mark.parametrize("wrap", [lambda m: m, lambda m: FewLabels(m, 4, 1), torch.compile])
-def test_muon_gets_the_hidden_matrices_alone(wrap):
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_muon_gets_the_hidden_matrices_alone(wrapped, compiled):
     model = FGNN(4, 4, 1, level="edge", radius=1, node_encoder=ColumnEmbedding([3], 4))
-    whole = wrap(model)
+    whole = FewLabels(model, 4, 1) if wrapped else model
+    whole = torch.compile(whole) if compiled else whole
     adam, muon = (set(o.param_groups[0]["params"]) for o in make_optimizers(whole, "muon", 0.1, 0))
     inner = [*model.blocks.parameters(), *model.head.readout.parameters(), model.head.mlp[0].weight]
     assert muon == {weight for weight in inner if weight.dim() == 2}
