@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
-# From this size on glibc maps each block anew, and its page faults cost more than a kernel's work.
-_MAPPED_BYTES = 2**25
+# glibc soon hands such a block back to the system, and its page faults rival a kernel's work.
+_LARGE_BYTES = 2**21
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 _HUGE_PAGES = 14
 
@@ -16,7 +16,7 @@ _HUGE_PAGES = 14
 def empty(like: Tensor, *shape: int) -> Tensor:
     """By default of the same shape. A large one asks for huge pages, as numpy's arrays do."""
     out = like.new_empty(shape or like.shape)
-    if out.nbytes >= _MAPPED_BYTES and _LIBC is not None:
+    if out.nbytes >= _LARGE_BYTES and _LIBC is not None:
         start = ctypes.c_void_p(out.data_ptr() // mmap.PAGESIZE * mmap.PAGESIZE)
         _LIBC.madvise(start, ctypes.c_size_t(out.nbytes), _HUGE_PAGES)
     return out
