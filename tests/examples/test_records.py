@@ -22,7 +22,7 @@ def cells(table):
 
 def test_the_tables_of_the_examples_are_made_from_their_records(run):
     report = "\n".join(
-        run("report.py", each, "--summary") for each in (TASKS, TASKS.parent / "0.2.0")
+        run("report.py", each, "--summary") for each in (TASKS, TASKS.parent / "long")
     )
     tables = [block for block in report.split("\n\n") if block.startswith("|")]
     assert len(tables) == RESULTS.count("| Data | Model |") > 0

@@ -49,7 +49,7 @@ def test_the_default_model_in_float32_agrees_with_its_formulas(monkeypatch):
     monkeypatch.setattr(_matmul, "HAS_WIDE_REGISTERS", True)
     monkeypatch.setattr(_matmul, "FEWEST_STEPS", 1)
     monkeypatch.setattr(_perceptron, "STRIP_VALUES", 48 * 25)
-    monkeypatch.setattr(_buffers, "_MAPPED_BYTES", 5000)
+    monkeypatch.setattr(_buffers, "_LARGE_BYTES", 5000)
     batch, exact = random_batch([30, 9, 21]), randomized(NodePairGNN(2, 48, 2, 1, edge_dim=2))
     model = copy.deepcopy(exact).float()
     found = call(model, batch)
