@@ -39,14 +39,15 @@ def load(options: argparse.Namespace) -> Data:
 
 def make_task(options: argparse.Namespace) -> Task:
     graph = load(options).to(options.device)
-    labels, features = graph.y[graph.train_mask], graph.num_node_features
-    classes, network = int(labels.max()) + 1, MODELS[options.model]
+    features, network = graph.num_node_features, MODELS[options.model]
+    classes = int(graph.y[graph.train_mask].max()) + 1
     if options.model in ("node-pair", "fgnn"):
         network = partial(network, radius=options.radius)
     if options.model == "fgnn":
         network = partial(network, relay=options.relay)
     model = network(features, options.hidden, options.layers, classes, dropout=options.dropout)
-    model = FewLabels(model, features, len(labels) if options.few_labels else features)
+    model = FewLabels(model, graph) if options.few_labels else model
+    criterion = model.loss if options.few_labels else cross_entropy
     figure = "AUC" if classes == 2 else "accuracy"
 
     def predict(split: str) -> tuple[Tensor, Tensor]:
@@ -61,8 +62,7 @@ def make_task(options: argparse.Namespace) -> Task:
 
     def loss(_: int) -> Tensor:
         squares = (weight.square().sum() for weight in model.parameters() if options.penalty)
-        penalty = model.penalty() + options.penalty / 2 * sum(squares)
-        return cross_entropy(*predict("train")) + penalty
+        return criterion(*predict("train")) + options.penalty / 2 * sum(squares)
 
     return Task(model, range(options.steps), loss, lambda: 1 - score("validation")[figure], score)
 

@@ -50,18 +50,17 @@ def test_each_model_learns_from_neighbours(run, monkeypatch, model):
     assert figures(out)["accuracy"] > 0.9
 
 
-@pytest.mark.parametrize(("flags", "scarcity"), [([], 0.6), (["--no-few-labels"], 0)])
-def test_few_labels_for_many_features_are_guarded(options_of, monkeypatch, flags, scarcity):
+def test_few_labels_for_many_features_are_guarded(options_of, monkeypatch):
     from nodes import make_task
 
     graph = Data(torch.rand(120, 100), torch.from_numpy(np.stack([NODES, NODES ^ 1])))
     graph.y, graph.train_mask = torch.arange(120) % 2, torch.from_numpy(PART == 0)
     monkeypatch.setattr("nodes.load", lambda _: graph)
-    task = make_task(options_of("nodes", *flags))
+    task = make_task(options_of("nodes"))
     out = task.model.eval()(graph.x, graph.edge_index, batch_size=1)[graph.train_mask]
-    fitting = torch.nn.functional.cross_entropy(out, graph.y[graph.train_mask])
-    assert task.model.scarcity == scarcity
-    torch.testing.assert_close(task.loss(0), fitting + task.model.penalty())
+    assert task.model.scarcity == 0.6
+    assert not hasattr(make_task(options_of("nodes", "--no-few-labels")).model, "scarcity")
+    torch.testing.assert_close(task.loss(0), task.model.loss(out, graph.y[graph.train_mask]))
 
 
 @pytest.mark.parametrize("model", ["mpnn", "node-pair", "fgnn", "gcn"])

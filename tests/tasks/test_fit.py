@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from torch_geometric.data import Data
 
 from pyg_expressive.nn import FGNN, ColumnEmbedding
 from pyg_expressive.tasks import FewLabels, Muon, fit
@@ -81,7 +82,8 @@ def test_weight_decay_shrinks_every_weight_alike(kind):
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_muon_gets_the_hidden_matrices_alone(wrapped, compiled):
     model = FGNN(4, 4, 1, level="edge", radius=1, node_encoder=ColumnEmbedding([3], 4))
-    whole = FewLabels(model, 4, 1) if wrapped else model
+    graph = Data(y=torch.tensor([0]), train_mask=torch.tensor([True]), num_nodes=1)
+    whole = FewLabels(model, graph) if wrapped else model
     whole = torch.compile(whole) if compiled else whole
     adam, muon = (set(o.param_groups[0]["params"]) for o in make_optimizers(whole, "muon", 0.1, 0))
     inner = [*model.blocks.parameters(), *model.head.readout.parameters(), model.head.mlp[0].weight]
