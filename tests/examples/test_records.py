@@ -22,7 +22,7 @@ def cells(table):
 
 def test_the_tables_of_the_examples_are_made_from_their_records(run):
     report = "\n".join(
-        run("report.py", each, "--summary") for each in (TASKS, TASKS.parent / "long")
+        run("report.py", each, "--summary") for each in (TASKS, TASKS.parent / "variants")
     )
     tables = [block for block in report.split("\n\n") if block.startswith("|")]
     assert len(tables) == RESULTS.count("| Data | Model |") > 0
@@ -44,6 +44,8 @@ def test_the_printed_commands_have_the_recorded_settings(path, options_of):
         flags += ["--dataset", dataset]
     options = options_of(task, *flags)
     settings.pop("data", None)  # It names the molecules.
+    for name in settings.keys() - vars(options).keys():
+        assert not settings.pop(name)  # An option that is gone must have been off.
     assert {name: getattr(options, name) for name in settings} == settings
 
 
@@ -58,11 +60,9 @@ def test_each_figure_in_erricas_table_is_recorded(run, options_of):
         plain = vars(options_of("tu_benchmark", "--model", settings["model"]))
         plain["epochs"] = epochs_for(sizes[settings["dataset"]])
         differing = {name for name in settings if plain.get(name) != settings[name]} - {"dataset"}
-        mark = " †" if differing and settings["model"] != "wl-kernel" else ""
+        assert not differing or settings["model"] == "wl-kernel"
         assert (row["Protocol"], row["Folds"]) == ("errica", "10")
-        recorded[row["Model"], row["Set"].replace("\\", "")] = (
-            row["Accuracy"].replace("%", "") + mark
-        )
+        recorded[row["Model"], row["Set"].replace("\\", "")] = row["Accuracy"].replace("%", "")
     table = re.search(r"## TU benchmarks.*?\n\n(\|.*?)\n\n", RESULTS, re.S)[1]
     shown = {
         (row["Model"], dataset.replace("\\", "")): cell
