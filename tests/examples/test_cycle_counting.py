@@ -55,7 +55,7 @@ def test_edited_code_is_a_new_run_and_an_edited_comment_is_not(count_cycles, tmp
         count_cycles("--epochs", 1, "--test")
         return len(list(tmp_path.glob("results/*/*.pt")))
 
-    assert runs_after("nodes.py", "import torch", "import torch, os") == 1
+    assert runs_after("nodes.py", "import argparse", "import argparse, os") == 1
     assert runs_after("cycle_counting.py", "# A count", "# Any count") == 1
     assert runs_after("cycle_counting.py", 'readout="mean"', 'readout="max"') == 2
     assert runs_after("saving.py", "import ast", "import ast, os") == 3
